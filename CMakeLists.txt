@@ -1,0 +1,89 @@
+# One engine, one shared library of symbols and special cases for each CUDA library, and its modules on top.
+cmake_minimum_required(VERSION 3.26)
+project(culean LANGUAGES C)
+
+set(CULEAN_LIBRARIES "" CACHE STRING "Build only these files of api/; all if empty")
+option(CULEAN_WERROR "Treat warnings as errors" OFF)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-deprecated-declarations -fno-plt
+                    $<$<BOOL:${CULEAN_WERROR}>:-Werror>)
+add_link_options(LINKER:-Bsymbolic-functions LINKER:--exclude-libs,ALL)
+
+set(generated ${CMAKE_BINARY_DIR}/generated)
+set(bindings culean/site/cuda/bindings)
+set(generate ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} ${Python_EXECUTABLE} -B -m generator)
+file(GLOB generator_files CONFIGURE_DEPENDS generator/*.py src/include/*/*.h)
+file(GLOB api_files CONFIGURE_DEPENDS api/*.toml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${api_files})
+execute_process(COMMAND ${generate} plan ${generated} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
+include(${generated}/plan.cmake)
+
+# Installs a target into `folder`, from where it finds the shared libraries in culean/.
+function(culean_install target folder)
+  file(RELATIVE_PATH up /${folder} /culean)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/${up}" BUILD_WITH_INSTALL_RPATH ON)
+  install(TARGETS ${target} LIBRARY DESTINATION ${folder})
+endfunction()
+
+# An extension module. `path` is its place in the wheel, without the suffix.
+function(culean_module target path)
+  cmake_path(GET path PARENT_PATH folder)
+  cmake_path(GET path FILENAME name)
+  python_add_library(${target} MODULE WITH_SOABI ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${folder})
+  culean_install(${target} ${folder})
+endfunction()
+
+# Both a module and a library that the others link to, so that the engine exists once in a process.
+file(GLOB engine_sources CONFIGURE_DEPENDS src/engine/*.c)
+add_library(engine SHARED ${engine_sources})
+set_target_properties(engine PROPERTIES PREFIX "" OUTPUT_NAME _engine SUFFIX .${Python_SOABI}.so)
+target_include_directories(engine PUBLIC src/engine)
+target_link_libraries(engine PUBLIC Python::Module PRIVATE ${CMAKE_DL_LIBS} pthread)
+culean_install(engine culean)
+
+culean_module(bootstrap cuda/bindings/__init__ src/bootstrap/bindings.c)
+target_include_directories(bootstrap PRIVATE src/engine)
+
+if(NOT CULEAN_LIBRARIES)
+  set(CULEAN_LIBRARIES ${all_libraries})
+endif()
+foreach(library IN LISTS CULEAN_LIBRARIES)
+  set(module_sources ${${library}_modules})
+  list(TRANSFORM module_sources REPLACE "(.+)" "${generated}/cuda.bindings.\\1.c")
+  add_custom_command(
+    OUTPUT ${generated}/${library}.stamp
+    BYPRODUCTS ${generated}/${library}_symbols.h ${generated}/${library}_symbols.c ${module_sources}
+    COMMAND ${generate} ${library} ${generated}
+    COMMAND ${CMAKE_COMMAND} -E touch ${generated}/${library}.stamp
+    DEPENDS api/${library}.toml ${generator_files}
+    WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
+    VERBATIM)
+  add_custom_target(generate_${library} DEPENDS ${generated}/${library}.stamp)
+
+  list(TRANSFORM ${library}_sources PREPEND src/special/)
+  list(TRANSFORM ${library}_links PREPEND culean_)
+  list(TRANSFORM ${library}_archives PREPEND ${CUDA_ROOT}/lib/)
+  add_library(culean_${library} SHARED ${generated}/${library}_symbols.c ${${library}_sources})
+  add_dependencies(culean_${library} generate_${library})
+  target_include_directories(culean_${library} PUBLIC src/special ${generated})
+  target_include_directories(culean_${library} SYSTEM PUBLIC src/include ${CUDA_ROOT}/include)
+  target_link_libraries(culean_${library} PUBLIC engine ${${library}_links} PRIVATE ${${library}_archives})
+  culean_install(culean_${library} culean)
+
+  foreach(module IN LISTS ${library}_modules)
+    string(REPLACE . / path ${module})
+    culean_module(module_${module} ${bindings}/${path} ${generated}/cuda.bindings.${module}.c)
+    target_link_libraries(module_${module} PRIVATE culean_${library})
+  endforeach()
+endforeach()
+
+install(FILES python/culean.pth DESTINATION .)
+install(DIRECTORY python/culean DESTINATION . PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY python/site DESTINATION culean PATTERN __pycache__ EXCLUDE)

@@ -1,0 +1,44 @@
+"""`python -m generator plan OUT` lists the build's targets; `python -m generator LIBRARY OUT` writes one's files."""
+
+import sys
+from pathlib import Path
+
+from . import emit_c
+from .build import build_library
+from .ctype import GeneratorError
+from .headers import cuda_root
+from .rules import Rules, libraries
+
+
+def plan() -> dict[str, str]:
+    lines = [f"set(CUDA_ROOT [[{cuda_root()}]])"]
+    for name in libraries():
+        rules = Rules(name)
+        lists = {key: rules.library.get(key, ()) for key in ("sources", "links", "archives")}
+        lists["modules"] = list(rules.table("modules"))
+        lines += [f"set({name}_{key} {' '.join(items)})" for key, items in lists.items()]
+    return {"plan.cmake": "\n".join([*lines, f"set(all_libraries {' '.join(libraries())})\n"])}
+
+
+def generate(name: str) -> dict[str, str]:
+    library = build_library(name)
+    files = {f"{name}_symbols.h": emit_c.symbols_header(library), f"{name}_symbols.c": emit_c.symbols_source(library)}
+    for module in library.modules:
+        files[f"{module.name}.c"] = emit_c.module_source(library, module)
+    return files
+
+
+def main(target: str, folder: str) -> None:
+    for name, text in (plan() if target == "plan" else generate(target)).items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # An untouched file is not compiled again.
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            path.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except GeneratorError as error:
+        sys.exit(f"error: {error}")

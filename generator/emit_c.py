@@ -1,0 +1,312 @@
+"""Writes the C tables: one file of symbols for a library, and one of descriptors for each module."""
+
+import re
+import zlib
+from collections.abc import Iterable
+
+from .ctype import CType, Header, Pointer
+from .headers import cuda_version
+from .model import Attribute, Callback, Function, Library, Member, Module, Parameter, Symbol, Type
+
+_BANNER = "/* Written by the generator from CUDA's headers and api/. */\n"
+_ESCAPES = {ord("\n"): "\\n", ord('"'): '\\"', ord("\\"): "\\\\", ord("?"): "\\?"}
+
+
+def literal(text: str) -> str:
+    if not text:
+        return "NULL"
+    return '"' + "".join(_ESCAPES.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in text.encode()) + '"'
+
+
+def _flags(flags: Iterable[str], *expressions: str) -> str:
+    return " | ".join([*(f"CL_{flag.upper()}" for flag in sorted(flags)), *expressions]) or "0"
+
+
+def _fields(**fields: object) -> str:
+    """A designated initialiser without the fields that are empty."""
+    return "{" + ", ".join(f".{name} = {value}" for name, value in fields.items() if value not in ("", None)) + "}"
+
+
+def _mentioned(expression: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![\w.>]){name}\b", expression))
+
+
+def symbols_header(library: Library) -> str:
+    name = library.name
+    indexes = "".join(f"    CL_INDEX_{symbol.name},\n" for symbol in library.symbols)
+    return (
+        f'{_BANNER}#pragma once\n#include "library.h"\n{library.includes}enum {{\n{indexes}}};\n'
+        f"CL_EXPORT extern cl_symbol cl_{name}_symbols[{len(library.symbols)}];\n"
+        f"CL_EXPORT extern cl_library cl_{name}_library;\n"
+    )
+
+
+def _includes(library: Library) -> str:
+    return f'#include "{library.name}_symbols.h"\n' + (f'#include "{library.special}"\n' if library.special else "")
+
+
+def symbols_source(library: Library) -> str:
+    name, lines = library.name, []
+    for symbol in library.symbols:
+        if symbol.version and symbol.name in library.header.functions:
+            check = f"__builtin_types_compatible_p({symbol.pointer_type}, __typeof__(&{symbol.name}))"
+            lines.append(f'_Static_assert({check}, "the version belongs to another ABI");')
+    lines.append(f"cl_symbol cl_{name}_symbols[] = {{")
+    for symbol in library.symbols:
+        address = f"(void *){symbol.name}" if symbol.is_inline else "NULL"
+        versions = f"{literal(symbol.request)}, {symbol.version}, {symbol.per_thread_version}"
+        lines.append(f'    {{"{symbol.name}", &cl_{name}_library, {versions}, {address}}},')
+    fields = _fields(**library.fields, headers=literal(cuda_version()), symbols=f"cl_{name}_symbols", count=len(library.symbols))
+    return _BANNER + _includes(library) + "\n".join([*lines, "};", f"cl_library cl_{name}_library = {fields};\n"])
+
+
+def _argument(header: Header, ctype: CType, index: int) -> str:
+    """The C expression for the value at `index` as the function's own type."""
+    spelling, builtin = header.spell(ctype), header.builtin_of(ctype)
+    if header.record_of(ctype):
+        return f"*({spelling} *)values[{index}].p"
+    is_pointer = isinstance(header.resolve(ctype), Pointer)
+    field = "p" if is_pointer else {"float": "f", "double": "d"}.get(builtin, "i")
+    return f"({spelling})values[{index}].{field}"
+
+
+class _ModuleWriter:
+    def __init__(self, library: Library, module: Module) -> None:
+        self.library, self.module, self.header = library, module, library.header
+        self.lines: list[str] = []
+        self._defined: dict[str, str] = {}
+
+    def define(self, stem: str, template: str) -> str:
+        """Writes a definition, in which `@` stands for its name, unless an equal one is there already."""
+        if template not in self._defined:
+            self._defined[template] = f"{stem}_{len(self._defined)}"
+            self.lines.append(template.replace("@", self._defined[template]))
+        return self._defined[template]
+
+    def symbol(self, symbol: Symbol) -> str:
+        return f"&cl_{self.library.name}_symbols[CL_INDEX_{symbol.name}]"
+
+    def detail(self, detail: Callback | list[Attribute] | str | None) -> str | None:
+        if isinstance(detail, Callback):
+            return "&" + self.callback(detail)
+        if not isinstance(detail, list):
+            return detail
+        rows = "".join(
+            f"{{{item.selector}, &{item.type.key}, {int(bool(item.size_option))}, {item.size_option or 0}}}, "
+            for item in detail
+        )
+        return self.define("attributes", f"static const cl_attribute @[] = {{{rows}{{0}}}};")
+
+    def callback(self, callback: Callback) -> str:
+        signature = callback.signature
+        names = [f"argument{index}" for index in range(len(signature.parameters))]
+        declared = ", ".join(self.header.spell(item.type, name) for item, name in zip(signature.parameters, names, strict=True))
+        result = self.header.spell(signature.result)
+        invoke = f"cl_callback_invoke(&@, (const void *const[]){{{', '.join('&' + name for name in names)}}})"
+        fields = _fields(
+            trampoline="(void (*)(void))@_trampoline",
+            result=callback.result and f"&{callback.result.key}",
+            failure=callback.failure,
+            count=len(names),
+            data=callback.data,
+            parameters="(const cl_type *const[]){" + ", ".join(f"&{item.key}" for item in callback.parameters) + "}",
+        )
+        return self.define(
+            "callback",
+            f"static const cl_callback @;\nstatic {result} @_trampoline({declared}) "
+            f"{{ {f'return ({result})' if callback.result else ''}{invoke}; }}\nstatic const cl_callback @ = {fields};",
+        )
+
+    # ---- Types ----
+
+    def member_expression(self, struct: Type, expression: str, result: str) -> str:
+        if not expression:
+            return ""
+        used = [member.c_name for member in struct.members if _mentioned(expression, member.c_name)]
+        names = "".join(f"__auto_type {name} = self->{name}; " for name in used)
+        body = f"CL_UNUSED const {struct.spelling} *self = parent; {names}return {expression};"
+        return self.define("of_members", f"static {result} @(const void *parent) {{ {body} }}")
+
+    def member(self, struct: Type, member: Member, views: list[Member]) -> str:
+        positions = {item.c_name: index for index, item in enumerate(struct.members)}
+        return _fields(
+            name=literal(member.name),
+            type=f"&{member.type.key}",
+            access=f"&cl_access_{member.access}",
+            offset=f"offsetof({struct.spelling}, {member.c_name})",
+            flags=_flags(member.flags),
+            view=views.index(member) if member in views else None,
+            other=member.other and f"&{struct.key}_members[{positions[member.other]}]",
+            length=self.member_expression(struct, member.length, "uint64_t"),
+            active=self.member_expression(struct, member.active, "bool"),
+            has_initial=member.initial and "true",
+            initial=member.initial,
+            detail=self.detail(member.detail),
+            doc=literal(member.doc),
+        )
+
+    def contents(self, item: Type) -> dict[str, object]:
+        if item.form == "enum":
+            rows = "".join(f'    {{"{row.name}", (int64_t)({row.c_name}), {literal(row.doc)}}},\n' for row in item.enumerators)
+            self.lines.append(f"static const cl_enumerator {item.key}_items[] = {{\n{rows}}};")
+            self.lines.append(f"static cl_enum_class {item.key}_class;")
+            return {"enumerators": f"{item.key}_items", "count": len(item.enumerators), "enum_class": f"&{item.key}_class"}
+        fields: dict[str, object] = {"count": item.count, "item": item.item and f"&{item.item.key}"}
+        if item.has_class:
+            self.lines.append(f"static cl_class {item.key}_class;")
+            fields["cls"] = f"&{item.key}_class"
+        if item.form == "struct":
+            views = [member for member in item.members if member.access == "view"]
+            root = item
+            while isinstance(root.base, Type):
+                root = root.base
+            if root is item:
+                rows = "".join(f"    {self.member(item, member, views)},\n" for member in item.members)
+                self.lines.append(f"static const cl_member {item.key}_members[] = {{\n{rows or '{0}'}}};")
+            fields |= {"members": f"{root.key}_members", "count": len(item.members), "views": len(views)}
+        return fields
+
+    def qualified(self, item: Type) -> str:
+        return f"{self.module.name}.{item.name}" if item.has_class else item.name
+
+    def type(self, item: Type) -> None:
+        is_integer = item.form in ("integer", "enum", "handle", "address")
+        layout = "CL_LAYOUT" if not is_integer else "CL_EITHER_SIGN" if item.either_sign else "CL_RANGE"
+        fields = _fields(
+            name=literal(self.qualified(item)),
+            form=f"CL_{item.form.upper()}",
+            flags=_flags(item.flags, *([f"CL_IS_SIGNED({item.spelling}) * CL_SIGNED"] if is_integer else [])),
+            family=item.family and f"{zlib.crc32(item.family.encode()) | 1}u",
+            base=item.base and literal(self.qualified(item.base) if isinstance(item.base, Type) else item.base),
+            doc=literal(item.doc),
+            methods=item.methods,
+            **self.contents(item),
+        )
+        self.lines.append(f"static const cl_type {item.key} = {fields[:-1]}, {layout}({item.spelling})}};")
+
+    # ---- Functions ----
+
+    def parameter_expression(self, function: Function, expression: str) -> str:
+        if not expression:
+            return ""
+        names = "".join(
+            f"__auto_type {item.c_name} = {_argument(self.header, item.ctype, index)}; "
+            for index, item in enumerate(function.parameters)
+            if _mentioned(expression, item.c_name)
+        )
+        return self.define("of_values", f"static uint64_t @(CL_UNUSED const cl_value *values) {{ {names}return {expression}; }}")
+
+    def query(self, function: Function, symbol: Symbol) -> str:
+        """The companion takes what the function has under the same name or type, and one pointer to the length."""
+        arguments = []
+        for wanted in symbol.signature.parameters:
+            given = [(item.c_name != wanted.name, index) for index, item in enumerate(function.parameters) if item.ctype == wanted.type and item.is_argument]
+            is_length = isinstance(wanted.type, Pointer) and not any(not differs for differs, _ in given)
+            arguments.append(f"({self.header.spell(wanted.type)})length" if is_length else _argument(self.header, wanted.type, min(given)[1]))
+        call = f"return (({symbol.pointer_type})address)({', '.join(arguments)});"
+        return "&" + self.define(
+            "query",
+            f"static int64_t @_call(void *address, CL_UNUSED const cl_value *values, cl_value *length) {{ {call} }}\n"
+            f"static const cl_query @ = {{{self.symbol(symbol)}, @_call}};",
+        )
+
+    def parameter(self, function: Function, parameter: Parameter) -> str:
+        positions = {item.c_name: index for index, item in enumerate(function.parameters)}
+        return _fields(
+            name=literal(parameter.name),
+            kind=parameter.kind and f"&cl_kind_{parameter.kind}",
+            type=f"&{parameter.type.key}",
+            argument=function.arguments.index(parameter) if parameter.is_argument else -1,
+            result=function.results.index(parameter) if parameter.is_result else -1,
+            other=positions.get(parameter.other, -1),
+            second=positions.get(parameter.second, -1),
+            flags=_flags(parameter.flags),
+            fallback=parameter.default if isinstance(parameter.default, int) else None,
+            length=self.parameter_expression(function, parameter.length),
+            filled=self.parameter_expression(function, parameter.filled),
+            query=parameter.ask and self.query(function, parameter.ask),
+            detail=self.detail(parameter.detail),
+        )
+
+    def typed_call(self, function: Function) -> str:
+        symbol = function.symbol
+        arguments = [_argument(self.header, item.type, index) for index, item in enumerate(symbol.signature.parameters)]
+        call = f"(({symbol.pointer_type})address)({', '.join(arguments)})"
+        if function.returns == "output":
+            call = f"*{_argument(self.header, function.parameters[-1].ctype, len(arguments))} = {call}, 0"
+        elif function.returns != "status":
+            call = f"{call}, 0" if function.returns == "nothing" else f"{function.returns}({call})"
+        return self.define("call", f"static int64_t @(void *address, CL_UNUSED const cl_value *values) {{ return {call}; }}")
+
+    def function(self, function: Function) -> None:
+        name = function.name
+        rows = "".join(f"    {self.parameter(function, item)},\n" for item in function.parameters)
+        keywords = "".join(f'"{item.name}", ' for item in function.arguments)
+        required = sum(item.default is None for item in function.arguments)
+        signature = f'{{"{name}", (const char *const[]){{{keywords}NULL}}, &keywords_{name}, {len(function.arguments)}, {required}}}'
+        fields = _fields(
+            signature=signature,
+            module="&module",
+            symbol=self.symbol(function.symbol),
+            call=self.typed_call(function),
+            parameters=rows and f"(const cl_parameter[]){{\n{rows}}}",
+            count=len(function.parameters),
+            results=len(function.results),
+            flags=_flags(function.flags),
+            subject=[item.c_name for item in function.parameters].index(function.subject) if function.subject else -1,
+            run=function.run,
+        )
+        self.lines += [
+            f"static PyObject *_Atomic keywords_{name};",
+            f"static const cl_function function_{name} = {fields};",
+            f'_Static_assert({len(function.parameters)} <= CL_MAX_PARAMETERS, "too many parameters");',
+            f"CL_ENTRY(entry_{name}, {function.call}, function_{name})",
+        ]
+
+    # ---- The module ----
+
+    def table(self, declaration: str, rows: Iterable[str]) -> None:
+        self.lines += [f"static {declaration}[] = {{", *(f"    {row}," for row in rows), "    {0},", "};"]
+
+    def source(self) -> str:
+        module = self.module
+        self.lines += ["static cl_module module;", *(f"static CL_UNUSED const cl_type {item.key};" for item in module.types)]
+        for item in module.types:
+            self.type(item)
+        for function in module.functions:
+            self.function(function)
+        self.table("PyMethodDef methods", map(_method, module.functions))
+        self.lines.append("static const cl_function *const functions[] = {" + "".join(f"&function_{item.name}, " for item in module.functions) + "NULL};")
+        self.table("const cl_export exports", (f'{{"{name}", &{item.key}}}' for name, item in module.exports.items()))
+        self.table("const cl_export dtypes", (f'{{"{name}", &{item.key}}}' for name, item in module.dtypes.items()))
+        self.table("const cl_constant constants", (self.constant(*item) for item in module.constants.items()))
+        self.table(
+            "const cl_error errors",
+            (f'{{"{module.name}.{item.name}", {item.status}, "{item.status}", {literal(item.doc)}}}' for item in module.errors),
+        )
+        fields = _fields(
+            definition=f'{{PyModuleDef_HEAD_INIT, "{module.name}", {literal(module.doc)}, .m_slots = cl_module_slots}}',
+            library=f"&cl_{self.library.name}_library",
+            status=module.status and f"&{module.status.key}",
+            error_name=module.error and f'"{module.name}.{module.error}"',
+            **{name: name for name in ("functions", "methods", "exports", "dtypes", "constants", "errors")},
+            **module.hooks,
+        )
+        self.lines.append(f"static cl_module module = {fields};")
+        self.lines.append(f"PyMODINIT_FUNC PyInit_{module.name.rpartition('.')[2]}(void) {{ return PyModuleDef_Init(&module.definition); }}")
+        return f'{_BANNER}#include "module.h"\n{_includes(self.library)}' + "\n".join(self.lines) + "\n"
+
+    def constant(self, name: str, macro: str) -> str:
+        if self.header.macros[macro].body.startswith('"'):
+            return f'{{"{name}", .text = {macro}}}'
+        return f'{{"{name}", CL_CONSTANT({macro})}}'
+
+
+def _method(function: Function) -> str:
+    arguments = "".join(f", {item.name}" + ("" if item.default is None else f"={item.default}") for item in function.arguments)
+    doc = f"{function.name}($module, /{arguments})\n--\n\n{function.doc}"
+    return f'{{"{function.name}", CL_METHOD(entry_{function.name}), CL_FAST, {literal(doc)}}}'
+
+
+def module_source(library: Library, module: Module) -> str:
+    return _ModuleWriter(library, module).source()

@@ -1,0 +1,42 @@
+"""The raising dialect's names, as rules over the C ones."""
+
+import keyword
+import os
+import re
+from collections.abc import Sequence
+
+_WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*|\d+")
+
+
+def without_prefix(name: str, prefixes: Sequence[str]) -> str:
+    return next((name[len(prefix) :] for prefix in prefixes if name.startswith(prefix)), name)
+
+
+def split_words(name: str, words: Sequence[str] = ()) -> list[str]:
+    """`words` are spellings such as `P2P` that stay whole."""
+    pattern = re.compile("|".join([*map(re.escape, words), _WORD.pattern])) if words else _WORD
+    return pattern.findall(name)
+
+
+def snake_case(name: str, words: Sequence[str] = ()) -> str:
+    return "_".join(split_words(name, words)).lower()
+
+
+def camel_case(name: str) -> str:
+    """Joins at underscores, apart from a version suffix, and lowers the parts of a name that is all capitals."""
+    stem, suffix = re.fullmatch(r"(.*?)(_v\d+)?", name).groups("")  # type: ignore[union-attr]
+    parts = [part.capitalize() if stem.isupper() else part[:1].upper() + part[1:] for part in stem.split("_")]
+    return "".join(parts) + suffix
+
+
+def unreserved(name: str, reserved: Sequence[str] = ()) -> str:
+    return f"{name}_" if keyword.iskeyword(name) or name in reserved else name
+
+
+def common_prefix(names: Sequence[str]) -> str:
+    """The longest run of whole words that all names start with, and after which none starts with a digit."""
+    prefix = os.path.commonprefix(list(names))
+    prefix = prefix[: prefix.rfind("_") + 1]
+    while prefix and any(not name[len(prefix) :][:1].isalpha() for name in names):
+        prefix = prefix[: prefix.rfind("_", 0, -1) + 1]
+    return prefix

@@ -1,0 +1,98 @@
+"""Reads one file of api/ and answers what it says about a name. api/README.md describes the format."""
+
+import fnmatch
+import functools
+import re
+import tomllib
+from collections.abc import Iterable
+from typing import Any
+
+from .ctype import GeneratorError
+from .headers import ROOT
+
+Options = dict[str, Any]
+
+DIALECTS = ("status", "raising")
+POINTER_FLAGS = {"optional", "retained", "takes_address", "path", "takes_bytes", "required", "written"}
+_SHAPE = {"name", "type", "container", "length", "sets", "callback", "address", "annotation"} | POINTER_FLAGS
+_KEYS = {
+    "functions": {"exclude", "name", "run", "subject", "call", "returns", "bare", "doc", "annotation", "order"},
+    "parameters": _SHAPE | {"kind", "direction", "filled", "ask", "default", "other", "second", "attributes", "detail"},
+    "members": _SHAPE | {"access", "hidden", "active", "initial", "hexadecimal", "detail"},
+    "types": {"exclude", "name", "family", "base", "plain", "prefix", "sequence", "dtype", "methods", "failure", "also"},
+    "enumerators": {"exclude", "name", "error"},
+}
+_TABLES = {"library", "modules", "variants", "attributes", "groups"}
+
+
+def libraries() -> list[str]:
+    return sorted(path.stem for path in (ROOT / "api").glob("*.toml"))
+
+
+def expand(pattern: str) -> list[str]:
+    """Expands `{a,b}` as a shell does."""
+    found = re.search(r"\{([^{}]*)\}", pattern)
+    if not found:
+        return [pattern]
+    head, tail = pattern[: found.start()], pattern[found.end() :]
+    return [text for choice in found[1].split(",") for text in expand(head + choice + tail)]
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(text) for word in pattern.split() for text in expand(word)))
+
+
+def matches(pattern: str, name: str) -> bool:
+    return bool(_compiled(pattern).match(name))
+
+
+class Rules:
+    def __init__(self, library: str) -> None:
+        self.name = library
+        self.tables: dict[str, Options] = tomllib.loads((ROOT / f"api/{library}.toml").read_text(encoding="utf-8"))
+        self.library = self.tables["library"]
+        self._used: set[tuple[str, str]] = set()
+        if unknown := self.tables.keys() - _KEYS.keys() - _TABLES:
+            raise self.error(f"unknown tables {sorted(unknown)}")
+        for table, allowed in _KEYS.items():
+            for pattern, entry in self.table(table).items():
+                keys = {key for part in (entry, *(entry.get(name, {}) for name in DIALECTS)) for key in part}
+                if unknown := keys - allowed - set(DIALECTS):
+                    raise self.error(f"[{table}] {pattern}: unknown keys {sorted(unknown)}")
+
+    def error(self, message: str) -> GeneratorError:
+        return GeneratorError(f"api/{self.name}.toml: {message}")
+
+    def table(self, name: str) -> Options:
+        return self.tables.get(name, {})
+
+    def about(self, table: str, names: Iterable[str], dialect: str) -> Options:
+        """Merges, in the file's order, every entry that matches one of `names`. `false` withdraws a key."""
+        options: Options = {}
+        names = tuple(names)
+        for pattern, entry in self.table(table).items():
+            if any(map(_compiled(pattern).match, names)):
+                self._used.add((table, pattern))
+                options |= {key: value for key, value in entry.items() if key not in DIALECTS}
+                options |= entry.get(dialect, {})
+        return options
+
+    def lists(self, key: str, names: Iterable[str], within: Options | None = None) -> bool:
+        """Whether a list of patterns, in [library] unless `within` is given, has one of `names`."""
+        names = tuple(names)
+        found = [item for item in (within or self.library).get(key, ()) if any(map(_compiled(item).match, names))]
+        self._used.update((key, item) for item in found)
+        return bool(found)
+
+    def attributes(self, name: str) -> Options:
+        self._used.add(("attributes", name))
+        return dict(self.table("attributes")[name])
+
+    def check_all_used(self) -> None:
+        entries = [(table, pattern) for table in (*_KEYS, "attributes") for pattern in self.table(table)]
+        entries += [(key, item) for key in ("hot", "keep_gil") for item in self.library.get(key, ())]
+        for module in self.table("modules").values():
+            entries += [(key, item) for key in ("constants", "not_constants") for item in module.get(key, ())]
+        if unused := [f"{table}: {pattern}" for table, pattern in entries if (table, pattern) not in self._used]:
+            raise self.error("nothing in the headers matches\n  " + "\n  ".join(unused))

@@ -1,0 +1,1 @@
+"""The names that packages built on cuda.bindings import from here."""

@@ -1,0 +1,1 @@
+"""The API that raises exceptions and takes handles as ints."""

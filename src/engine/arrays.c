@@ -1,0 +1,164 @@
+/* The conversions of arrays.h. */
+#include "arrays.h"
+
+#include "errors.h"
+#include "frame.h"
+#include "members.h"
+#include "numpy_bridge.h"
+#include "values.h"
+
+PyObject *cl_list_too_short;
+
+int cl_arrays_ready(void) {
+    PyObject *bases = PyTuple_Pack(2, PyExc_RuntimeError, PyExc_ValueError);
+    if (bases)
+        cl_list_too_short = PyErr_NewExceptionWithDoc("cuda.bindings._internal._types.ListTooShortError",
+                                                      "A count is larger than a list that it covers.", bases, NULL);
+    Py_XDECREF(bases);
+    return cl_list_too_short ? 0 : -1;
+}
+
+int cl_refuse_items(uint64_t size, uint64_t needed) {
+    return cl_refuse(cl_list_too_short, "expected at least %llu items, got %llu", (unsigned long long)needed,
+                     (unsigned long long)size);
+}
+
+PyObject *cl_sequence_snapshot(cl_arena *arena, PyObject *object) {
+    if (PyTuple_Check(object))
+        return object;
+    if (!PySequence_Check(object) || PyUnicode_Check(object)) {
+        cl_refuse_type("a sequence", object);
+        return NULL;
+    }
+    PyObject *tuple = PySequence_Tuple(object);
+    return cl_arena_keep(arena, tuple) < 0 ? NULL : tuple;
+}
+
+/* Where the items go: into a call's frame, or into a hold. */
+typedef struct {
+    cl_arena *arena;
+    cl_frame *frame;
+    cl_hold *hold;
+    unsigned flags;
+} destination;
+
+static int allocate_items(cl_arena *arena, const cl_type *item, Py_ssize_t count, cl_span *span) {
+    *span = (cl_span){count ? cl_arena_allocate(arena, (uint64_t)count * item->size) : NULL, (uint64_t)count};
+    return count && !span->address ? -1 : 0;
+}
+
+/* Returns how many leading items were converted without running Python code. */
+static Py_ssize_t store_quickly(const cl_type *type, PyObject *const *objects, Py_ssize_t count, char *memory) {
+    const cl_type item = *type;
+    Py_ssize_t i = 0;
+    for (cl_value value; i < count && cl_value_from_quickly(&item, objects[i], &value); i++)
+        cl_value_store(&item, memory + i * item.size, value);
+    return i;
+}
+
+static int store_struct(const destination *to, const cl_type *item, PyObject *object, cl_place place) {
+    cl_struct *source = cl_struct_from(item, object);
+    if (!source || (source->count != 1 && cl_refuse(PyExc_ValueError, "expected one struct, got %zd", source->count)))
+        return -1;
+    cl_place from = cl_struct_place(source);
+    if (!to->frame)
+        return cl_place_copy(place, from, item->size);
+    from.data = memcpy(place.data, from.data, item->size);
+    return item->flags & CL_HAS_POINTERS ? cl_place_check(to->frame, item, from, 1) : 0;
+}
+
+static int store_item(const destination *to, const cl_type *item, PyObject *object, cl_place place) {
+    if (item->form == CL_STRUCT)
+        return store_struct(to, item, object, place);
+    cl_value value;
+    if (item->form == CL_TEXT || item->form == CL_ADDRESS) {
+        cl_span span;
+        if ((item->form == CL_TEXT ? cl_text_from : cl_span_from)(to->arena, object, to->flags, &span) < 0)
+            return -1;
+        value.p = span.address;
+    } else if (item->form > CL_STRUCT) {
+        return cl_refuse(PyExc_TypeError, "an array of arrays is written through its items");
+    } else if (cl_value_from(item, object, &value) < 0) {
+        return -1;
+    }
+    cl_value_store(item, place.data, value);
+    return 0;
+}
+
+/* Returns 1 if the list held only plain values, which need no snapshot. */
+static int store_plain_list(cl_arena *arena, const cl_type *item, PyObject *list, cl_span *span) {
+    int outcome;
+    Py_BEGIN_CRITICAL_SECTION(list);
+    Py_ssize_t count = PyList_GET_SIZE(list);
+    outcome = allocate_items(arena, item, count, span);
+    if (outcome == 0)
+        outcome = store_quickly(item, PySequence_Fast_ITEMS(list), count, span->address) == count;
+    Py_END_CRITICAL_SECTION();
+    return outcome;
+}
+
+static int store_sequence(const destination *to, const cl_type *item, PyObject *object, cl_span *span) {
+    if (item->form <= CL_ADDRESS && PyList_CheckExact(object)) {
+        int outcome = store_plain_list(to->arena, item, object, span);
+        if (outcome)
+            return outcome < 0 ? -1 : 0;
+    }
+    if (item->form == CL_TEXT && (PyBytes_Check(object) || PyByteArray_Check(object)))
+        return cl_refuse_type("a sequence of strings", object);
+    PyObject *tuple = cl_sequence_snapshot(to->arena, object);
+    if (!tuple || allocate_items(to->arena, item, PyTuple_GET_SIZE(tuple), span) < 0)
+        return -1;
+    PyObject *const *objects = PySequence_Fast_ITEMS(tuple);
+    Py_ssize_t count = PyTuple_GET_SIZE(tuple);
+    cl_place place = {span->address, to->hold ? to->hold->kept : NULL, 0};
+    for (Py_ssize_t i = store_quickly(item, objects, count, place.data); i < count; i++)
+        if (store_item(to, item, objects[i], cl_place_at(place, (size_t)i * item->size)) < 0)
+            return cl_error_at("item %zd", i);
+    return 0;
+}
+
+int cl_array_from(cl_frame *frame, const cl_type *type, PyObject *object, unsigned flags, cl_span *span) {
+    destination to = {&frame->arena, frame, NULL, flags & (CL_TAKES_ADDRESS | CL_PATH)};
+    return store_sequence(&to, type->item, object, span);
+}
+
+int cl_array_hold(cl_hold *hold, const cl_type *type, PyObject *object) {
+    const cl_type *item = type->item;
+    if (object == Py_None) {
+        hold->span = (cl_span){NULL, 0};
+        return 0;
+    }
+    if (item->flags & CL_HAS_POINTERS && !(hold->kept = PyDict_New()))
+        return -1;
+    if (item->form == CL_STRUCT && cl_is_struct(object)) {
+        cl_struct *source = cl_struct_from(item, object);
+        if (!source || allocate_items(&hold->arena, item, source->count, &hold->span) < 0)
+            return -1;
+        cl_place place = {hold->span.address, hold->kept, 0};
+        return source->count ? cl_place_copy(place, cl_struct_place(source), hold->span.size * item->size) : 0;
+    }
+    if ((item->form == CL_TEXT || item->form == CL_ADDRESS) && cl_arena_keep(&hold->arena, Py_NewRef(object)) < 0)
+        return -1;
+    return store_sequence(&(destination){&hold->arena, NULL, hold, 0}, item, object, &hold->span);
+}
+
+PyObject *cl_array_to(const cl_type *type, const void *items, uint64_t count) {
+    const cl_type *item = type->item;
+    if (type->flags & CL_AS_STRUCTS)
+        return cl_struct_copy_of(item, items, count);
+    if (type->flags & (CL_AS_NUMPY | CL_AS_MEMORYVIEW)) {
+        PyObject *copy = PyByteArray_FromStringAndSize(items, (Py_ssize_t)(count * item->size));
+        PyObject *view = copy ? cl_numpy_view(copy, type, 0, count) : NULL;
+        Py_XDECREF(copy);
+        return view;
+    }
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (uint64_t i = 0; list && i < count; i++) {
+        PyObject *object = cl_value_to(item, (const char *)items + i * item->size);
+        if (object)
+            PyList_SET_ITEM(list, (Py_ssize_t)i, object);
+        else
+            Py_CLEAR(list);
+    }
+    return list;
+}

@@ -1,0 +1,38 @@
+/* The shared instance of the call routine, and its slow paths. */
+#define CL_SHARED_CALL
+#include "call.h"
+
+#include "arguments.h"
+#include "exceptions.h"
+
+PyObject *cl_call(PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames, const cl_function *function) {
+    return cl_call_inline(args, nargs, kwnames, function);
+}
+
+int cl_call_bind(const cl_function *function, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
+                 PyObject **bound) {
+    if (cl_bind(&function->signature, args, nargs, kwnames, bound) < 0)
+        return -1;
+    for (int i = 0; function->signature.required < function->signature.count && i < function->count; i++) {
+        const cl_parameter *parameter = &function->parameters[i];
+        if (parameter->argument >= 0 && !bound[parameter->argument])
+            bound[parameter->argument] = parameter->flags & CL_HAS_DEFAULT ? cl_small_int(parameter->fallback) : Py_None;
+    }
+    return 0;
+}
+
+PyObject *cl_call_failure(cl_frame *frame) {
+    const cl_function *function = frame->function;
+    if (function->flags & CL_RAISES)
+        return cl_raise_status(function->module, frame->status, frame);
+    PyObject *status = cl_enum_to(function->module->status, frame->status);
+    PyObject *tuple = status ? PyTuple_New(1 + function->results) : NULL;
+    if (!tuple) {
+        Py_XDECREF(status);
+        return NULL;
+    }
+    PyTuple_SET_ITEM(tuple, 0, status);
+    for (int i = 1; i <= function->results; i++)
+        PyTuple_SET_ITEM(tuple, i, Py_NewRef(Py_None));
+    return tuple;
+}

@@ -1,0 +1,133 @@
+/* The one call routine. cl_call runs it over any descriptor; a hot function inlines it over its own, which
+   lets the compiler unroll the loops and drop every test of the tables. */
+#ifndef CULEAN_CALL_H
+#define CULEAN_CALL_H
+
+#include "frame.h"
+#include "values.h"
+
+CL_EXPORT PyObject *cl_call(PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames, const cl_function *function);
+/* Matches keywords and fills in defaults. `bound` gets borrowed references. */
+CL_EXPORT int cl_call_bind(const cl_function *function, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
+                           PyObject **bound);
+/* The status tuple of a failed call, or NULL with its exception. */
+CL_EXPORT PyObject *cl_call_failure(cl_frame *frame);
+
+#ifdef CL_SHARED_CALL
+#define CL_UNROLL
+#else
+#define CL_UNROLL _Pragma("GCC unroll 20")
+#endif
+
+CL_INLINE int cl_take_one(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *const *args) {
+    PyObject *object = parameter->argument >= 0 ? args[parameter->argument] : NULL;
+    if (parameter->kind)
+        return parameter->kind->take ? parameter->kind->take(frame, parameter, index, object) : 0;
+    if (parameter->argument >= 0)
+        return cl_value_from(parameter->type, object, &frame->values[index]);
+    if (parameter->result >= 0) {
+        frame->cells[index].u = 0;
+        frame->values[index].p = &frame->cells[index];
+    } else if (parameter->flags & CL_HAS_DEFAULT) {
+        frame->values[index].i = parameter->fallback;
+    }
+    return 0;
+}
+
+/* Returns 0 when the library may be called, 1 when frame->status is already the answer, or -1. */
+CL_INLINE int cl_take_all(const cl_function *function, cl_frame *frame, PyObject *const *args) {
+    CL_UNROLL
+    for (int i = 0; i < function->count; i++) {
+        if (CL_UNLIKELY(cl_take_one(frame, &function->parameters[i], i, args) < 0)) {
+            cl_frame_failed(frame, i);
+            return -1;
+        }
+    }
+    if (!(function->flags & CL_PREPARES))
+        return 0;
+    CL_UNROLL
+    for (int i = 0; i < function->count; i++) {
+        const cl_parameter *parameter = &function->parameters[i];
+        int outcome = parameter->kind && parameter->kind->prepare ? parameter->kind->prepare(frame, parameter, i) : 0;
+        if (CL_UNLIKELY(outcome)) {
+            if (outcome < 0)
+                cl_frame_failed(frame, i);
+            return outcome;
+        }
+    }
+    return 0;
+}
+
+CL_INLINE int cl_finish_all(const cl_function *function, cl_frame *frame) {
+    CL_UNROLL
+    for (int i = 0; i < function->count; i++) {
+        const cl_parameter *parameter = &function->parameters[i];
+        if (parameter->flags & CL_WRITTEN && parameter->kind->finish && parameter->kind->finish(frame, parameter, i) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+CL_INLINE PyObject *cl_give_all(const cl_function *function, cl_frame *frame) {
+    if (function->flags & CL_FINISHES && cl_finish_all(function, frame) < 0)
+        return NULL;
+    int first = function->flags & (CL_RAISES | CL_BARE) ? 0 : 1;
+    if (!function->results)
+        return Py_NewRef(first ? function->module->only_success : Py_None);
+    PyObject *tuple = NULL;
+    if (first + function->results > 1) {
+        if (CL_UNLIKELY(!(tuple = PyTuple_New(first + function->results))))
+            return NULL;
+        if (first)
+            PyTuple_SET_ITEM(tuple, 0, Py_NewRef(function->module->success));
+    }
+    CL_UNROLL
+    for (int i = 0; i < function->count; i++) {
+        const cl_parameter *parameter = &function->parameters[i];
+        if (parameter->result < 0)
+            continue;
+        PyObject *output = parameter->kind ? parameter->kind->give(frame, parameter, i)
+                                           : cl_value_to(parameter->type, &frame->cells[i]);
+        if (!tuple || CL_UNLIKELY(!output)) {
+            Py_XDECREF(tuple);
+            return output;
+        }
+        PyTuple_SET_ITEM(tuple, first + parameter->result, output);
+    }
+    return tuple;
+}
+
+CL_INLINE PyObject *cl_call_inline(PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
+                                   const cl_function *function) {
+    PyObject *bound[CL_MAX_PARAMETERS];
+    if (CL_UNLIKELY(kwnames || nargs != function->signature.count)) {
+        if (cl_call_bind(function, args, nargs, kwnames, bound) < 0)
+            return NULL;
+        args = bound;
+    }
+    cl_frame frame;
+    frame.function = function;
+    frame.arena = (cl_arena){frame.scratch, frame.scratch + sizeof frame.scratch, NULL};
+    frame.retained = NULL;
+
+    int outcome = cl_take_all(function, &frame, args);
+    if (CL_LIKELY(outcome == 0))
+        outcome = function->run ? function->run(&frame) : cl_frame_invoke_inline(function, &frame);
+    PyObject *result = NULL;
+    if (CL_LIKELY(outcome >= 0))
+        result = CL_LIKELY(frame.status == 0) ? cl_give_all(function, &frame) : cl_call_failure(&frame);
+
+    if (frame.arena.entries)
+        cl_arena_release(&frame.arena);
+    Py_XDECREF(frame.retained);
+    return result;
+}
+
+/* The one-line entry point of a function. `call` is cl_call, cl_call_inline or a hand-written equal. */
+#define CL_ENTRY(entry, call, function)                                                                      \
+    static PyObject *entry(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,             \
+                           PyObject *kwnames) {                                                              \
+        return call(args, nargs, kwnames, &(function));                                                      \
+    }
+
+#endif

@@ -1,0 +1,29 @@
+/* culean._engine: makes the engine's own classes ready, once, and gives the bases their names. */
+#include "arrays.h"
+#include "module.h"
+#include "numpy_bridge.h"
+
+static int execute(PyObject *module) {
+    static bool ready;
+    if (!ready && (cl_enums_ready() < 0 || cl_handles_ready() < 0 || cl_holds_ready() < 0 || cl_structs_ready() < 0 ||
+                   cl_arrays_ready() < 0 || cl_exceptions_ready() < 0 || cl_lifetimes_ready() < 0 ||
+                   cl_numpy_bridge_ready() < 0))
+        return -1;
+    ready = true;
+    PyTypeObject *classes[] = {&cl_enum_type,          &cl_enum_metatype,       &cl_handle_type,
+                               &cl_struct_type,        &cl_status_struct_type,  &cl_raising_struct_type,
+                               &cl_struct_array_type,  &cl_status_error_type,   (PyTypeObject *)cl_list_too_short};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(classes); i++)
+        if (PyModule_AddType(module, classes[i]) < 0)
+            return -1;
+    return 0;
+}
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "culean._engine",
+    .m_doc = "The bases of the classes in cuda.bindings.",
+    .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, (void *)execute}, CL_MODULE_SLOTS},
+};
+
+PyMODINIT_FUNC PyInit__engine(void) { return PyModuleDef_Init(&definition); }

@@ -1,0 +1,53 @@
+/* Builds the messages of errors.h. */
+#include "errors.h"
+
+int cl_refuse_type(const char *expected, PyObject *object) {
+    const char *given = object == Py_None ? "None" : cl_short_name(Py_TYPE(object)->tp_name);
+    return cl_refuse(PyExc_TypeError, "expected %s, got %s", expected, given);
+}
+
+int cl_refuse(PyObject *exception, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    PyErr_FormatV(exception, format, arguments);
+    va_end(arguments);
+    return -1;
+}
+
+/* The lone message of an exception raised in C, borrowed. One raised in Python is its owner's to word. */
+static PyObject *plain_message(PyObject *error) {
+    PyBaseExceptionObject *base = (PyBaseExceptionObject *)error;
+    if (base->traceback || !base->args || PyTuple_GET_SIZE(base->args) != 1)
+        return NULL;
+    PyObject *message = PyTuple_GET_ITEM(base->args, 0);
+    return PyUnicode_CheckExact(message) ? message : NULL;
+}
+
+int cl_error_at(const char *format, ...) {
+    if (PyErr_ExceptionMatches(PyExc_MemoryError))
+        return -1;
+    PyObject *error = PyErr_GetRaisedException();
+    va_list arguments;
+    va_start(arguments, format);
+    PyObject *place = PyUnicode_FromFormatV(format, arguments);
+    va_end(arguments);
+    PyObject *message = plain_message(error), *outcome = NULL;
+    if (place && message) {
+        outcome = Py_BuildValue("(N)", PyUnicode_FromFormat("%U: %U", place, message));
+        if (outcome)
+            PyObject_SetAttrString(error, "args", outcome);
+    } else if (place) {
+        outcome = PyObject_CallMethod(error, "add_note", "N", PyUnicode_FromFormat("in %U", place));
+    }
+    Py_XDECREF(outcome);
+    Py_XDECREF(place);
+    PyErr_SetRaisedException(error);
+    return -1;
+}
+
+PyObject *cl_import(const char *module, const char *name) {
+    PyObject *imported = PyImport_ImportModule(module);
+    PyObject *attribute = imported ? PyObject_GetAttrString(imported, name) : NULL;
+    Py_XDECREF(imported);
+    return attribute;
+}

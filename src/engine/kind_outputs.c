@@ -1,0 +1,119 @@
+/* Kinds for outputs that need more room than a cell. */
+#include "kinds.h"
+
+#include "arrays.h"
+#include "errors.h"
+#include "members.h"
+#include "values.h"
+
+/* No CUDA result comes near this, while a list of so many objects would take gigabytes. */
+enum { MOST_ITEMS = 1 << 26 };
+
+/* Works out how much room the output needs. Returns as cl_kind.prepare does. */
+static int measure(cl_frame *frame, const cl_parameter *parameter, int index) {
+    int outcome = cl_frame_length(frame, parameter, &frame->sizes[index]);
+    if (outcome)
+        return outcome;
+    if (!parameter->query && frame->sizes[index] > MOST_ITEMS)
+        return cl_refuse(PyExc_ValueError, "expected a count from 0 to %d, got %lld", MOST_ITEMS,
+                         (long long)frame->sizes[index]);
+    return cl_frame_set_count(frame, parameter, frame->sizes[index]);
+}
+
+static uint64_t filled(const cl_frame *frame, const cl_parameter *parameter, int index) {
+    uint64_t room = frame->sizes[index];
+    return parameter->filled ? Py_MIN(parameter->filled(frame->values), room) : room;
+}
+
+/* ---- One struct ---- */
+
+static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *Py_UNUSED(object)) {
+    cl_struct *output = cl_struct_new(&parameter->type->cls->type, 1);
+    if (cl_arena_keep(&frame->arena, (PyObject *)output) < 0)
+        return -1;
+    frame->objects[index] = (PyObject *)output;
+    frame->values[index].p = output->data;
+    return 0;
+}
+
+static PyObject *give_struct(cl_frame *frame, const cl_parameter *parameter, int index) {
+    PyObject *output = frame->objects[index];
+    if (parameter->type->flags & CL_HAS_LISTS && cl_struct_adopt_lists((cl_struct *)output) < 0)
+        return NULL;
+    return Py_NewRef(output);
+}
+
+const cl_kind cl_kind_struct_out = {.take = take_struct, .give = give_struct};
+
+/* ---- Arrays ---- */
+
+static int prepare_array(cl_frame *frame, const cl_parameter *parameter, int index) {
+    int outcome = measure(frame, parameter, index);
+    if (outcome)
+        return outcome;
+    const cl_type *item = parameter->type->item;
+    uint64_t count = frame->sizes[index];
+    char *items = NULL;
+    /* A null array is how CUDA is asked for the count alone. */
+    if ((count || parameter->flags & CL_REQUIRED) && !(items = cl_arena_zeroed(&frame->arena, cl_times(count, item->size))))
+        return -1;
+    for (uint64_t i = 0; item->flags & CL_VERSIONED && i < count; i++)
+        cl_struct_initialise(item, items + i * item->size);
+    frame->values[index].p = items;
+    return 0;
+}
+
+static PyObject *give_array(cl_frame *frame, const cl_parameter *parameter, int index) {
+    return cl_array_to(parameter->type, frame->values[index].p, filled(frame, parameter, index));
+}
+
+const cl_kind cl_kind_array_out = {.prepare = prepare_array, .give = give_array};
+
+/* ---- Bytes and strings ---- */
+
+static int prepare_bytes(cl_frame *frame, const cl_parameter *parameter, int index) {
+    int outcome = measure(frame, parameter, index);
+    if (outcome)
+        return outcome;
+    uint64_t size = frame->sizes[index];
+    frame->objects[index] = NULL;
+    if (parameter->type->form == CL_STRING || parameter->filled || !size) {
+        frame->values[index].p = cl_arena_zeroed(&frame->arena, cl_plus(size, 1));
+        return frame->values[index].p ? 0 : -1;
+    }
+    /* All of it comes out, so the library writes straight into the result. */
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size);
+    if (cl_arena_keep(&frame->arena, bytes) < 0)
+        return -1;
+    frame->objects[index] = bytes;
+    frame->values[index].p = memset(PyBytes_AS_STRING(bytes), parameter->fallback, size);
+    return 0;
+}
+
+static PyObject *give_bytes(cl_frame *frame, const cl_parameter *parameter, int index) {
+    if (frame->objects[index])
+        return Py_NewRef(frame->objects[index]);
+    const char *text = frame->values[index].p;
+    uint64_t size = filled(frame, parameter, index);
+    return cl_text_to(parameter->type, text, parameter->type->form == CL_STRING ? strnlen(text, size) : size);
+}
+
+const cl_kind cl_kind_bytes_out = {.prepare = prepare_bytes, .give = give_bytes};
+
+/* ---- Memory that the library owns ---- */
+
+static int take_borrowed(cl_frame *frame, const cl_parameter *Py_UNUSED(parameter), int index,
+                         PyObject *Py_UNUSED(object)) {
+    frame->cells[index].p = NULL;
+    frame->values[index].p = &frame->cells[index];
+    return 0;
+}
+
+static PyObject *give_borrowed(cl_frame *frame, const cl_parameter *parameter, int index) {
+    const void *items = frame->cells[index].p;
+    uint64_t count = items ? parameter->filled(frame->values) : 0;
+    return parameter->type->form == CL_ARRAY ? cl_array_to(parameter->type, items, count)
+                                             : cl_text_to(parameter->type, items, count);
+}
+
+const cl_kind cl_kind_borrowed_out = {.take = take_borrowed, .give = give_borrowed};

@@ -1,0 +1,152 @@
+/* The queue of released keepers, the gate that closes at exit, and the objects kept with handles. */
+#include "lifetimes.h"
+
+#include "errors.h"
+#include "system.h"
+
+/* ---- The gate ---- */
+
+static _Atomic bool exiting, watching;
+static _Atomic int inside;
+
+bool cl_python_enter(void) {
+    inside++;
+    if (!exiting)
+        return true;
+    inside--;
+    return false;
+}
+
+void cl_python_leave(void) { inside--; }
+
+/* A thread that asks for the GIL after this point would be ended or hung inside the library. */
+static PyObject *close_gate(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(ignored)) {
+    enum { PATIENCE_MS = 5000 };
+    exiting = true;
+    PyThreadState *thread = PyEval_SaveThread();
+    for (int waited = 0; inside > 0 && waited < PATIENCE_MS; waited++)
+        cl_system_pause();
+    PyEval_RestoreThread(thread);
+    Py_RETURN_NONE;
+}
+
+static void forget_other_threads(void) { inside = 0; }
+
+int cl_python_watch_exit(void) {
+    static PyMethodDef method = {"stop_cuda_callbacks", close_gate, METH_NOARGS, NULL};
+    if (watching)
+        return 0;
+    PyObject *add = cl_import("atexit", "register");
+    PyObject *outcome = add ? PyObject_CallFunction(add, "N", PyCFunction_New(&method, NULL)) : NULL;
+    Py_XDECREF(add);
+    if (!outcome)
+        return -1;
+    Py_DECREF(outcome);
+    cl_system_after_fork(forget_other_threads);
+    watching = true;
+    return 0;
+}
+
+/* ---- Keepers ---- */
+
+typedef struct keeper {
+    struct keeper *next;
+    PyObject *object;
+} keeper;
+
+static keeper *_Atomic released;
+static _Atomic bool drain_requested;
+
+static int drain(void *Py_UNUSED(ignored)) {
+    drain_requested = false;
+    for (keeper *item = atomic_exchange(&released, NULL), *next; item; item = next) {
+        next = item->next;
+        Py_DECREF(item->object);
+        PyMem_RawFree(item);
+    }
+    return 0;
+}
+
+void *cl_keeper_new(PyObject *object) {
+    /* Pending calls run only on the main thread, which may be waiting while others work. */
+    drain(NULL);
+    if (cl_python_watch_exit() < 0)
+        return NULL;
+    keeper *item = PyMem_RawMalloc(sizeof *item);
+    if (!item)
+        return PyErr_NoMemory();
+    *item = (keeper){NULL, Py_NewRef(object)};
+    return item;
+}
+
+void cl_keeper_release(void *pointer) {
+    keeper *item = pointer;
+    item->next = released;
+    while (!atomic_compare_exchange_weak(&released, &item->next, item))
+        continue;
+    if (!atomic_exchange(&drain_requested, true) && cl_python_enter()) {
+        if (Py_AddPendingCall(drain, NULL) < 0)
+            drain_requested = false;
+        cl_python_leave();
+    }
+}
+
+/* ---- Objects kept with handles ---- */
+
+static PyObject *kept; /* (family, handle) -> list */
+
+int cl_lifetimes_ready(void) { return (kept = PyDict_New()) ? 0 : -1; }
+
+static PyObject *key_of(uint32_t family, const void *handle) {
+    return Py_BuildValue("(IK)", family, (unsigned long long)(uintptr_t)handle);
+}
+
+int cl_keep_with(uint32_t family, const void *handle, PyObject *object) {
+    PyObject *key = key_of(family, handle);
+    PyObject *list = key ? PyObject_CallMethod(kept, "setdefault", "ON", key, PyList_New(0)) : NULL;
+    int outcome = list ? PyList_Append(list, object) : -1;
+    /* The library has the object by now: a leak is the lesser harm. */
+    if (outcome < 0)
+        Py_INCREF(object);
+    Py_XDECREF(list);
+    Py_XDECREF(key);
+    return outcome;
+}
+
+PyObject *cl_kept_with(uint32_t family, const void *handle) {
+    PyObject *key = PyDict_GET_SIZE(kept) ? key_of(family, handle) : NULL, *list = NULL;
+    if (key)
+        PyDict_GetItemRef(kept, key, &list);
+    Py_XDECREF(key);
+    return list;
+}
+
+uint32_t cl_subject_family(const cl_frame *frame) {
+    const cl_type *type = frame->function->parameters[frame->function->subject].type;
+    return type->form == CL_ARRAY ? type->item->family : type->family;
+}
+
+int cl_run_and_keep(cl_frame *frame) {
+    if (cl_frame_invoke(frame) < 0)
+        return -1;
+    PyObject *retained = cl_frame_retained(frame);
+    return retained && frame->status == 0 ? cl_keep_with(cl_subject_family(frame), cl_frame_subject(frame), retained) : 0;
+}
+
+/* The entry goes before the call: after it, another thread may be given a new handle at the same address. */
+int cl_run_and_release(cl_frame *frame) {
+    if (CL_LIKELY(!PyDict_GET_SIZE(kept)))
+        return cl_frame_invoke(frame);
+    if (!cl_symbol_address(frame->function->symbol))
+        return -1;
+    uint32_t family = cl_subject_family(frame);
+    const void *handle = cl_frame_subject(frame);
+    PyObject *key = key_of(family, handle);
+    PyObject *list = key ? PyObject_CallMethod(kept, "pop", "OO", key, Py_None) : NULL;
+    int outcome = list ? cl_frame_invoke(frame) : -1;
+    if (outcome == 0 && frame->status != 0 && list != Py_None)
+        outcome = cl_keep_with(family, handle, list);
+    Py_XDECREF(list);
+    Py_XDECREF(key);
+    return outcome;
+}

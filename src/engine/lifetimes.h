@@ -1,0 +1,34 @@
+/* Keeps Python objects alive after a call, for as long as a library may use them. */
+#ifndef CULEAN_LIFETIMES_H
+#define CULEAN_LIFETIMES_H
+
+#include "frame.h"
+
+int cl_lifetimes_ready(void);
+
+/* ---- Until a library's thread says so ---- */
+
+/* A reference to `object` that any thread may give up. NULL with an exception. */
+CL_EXPORT void *cl_keeper_new(PyObject *object);
+/* Needs no GIL and runs no Python code: a finalizer may call CUDA, which CUDA's own threads must not do. */
+CL_EXPORT void cl_keeper_release(void *keeper);
+
+/* Brackets the use of Python from a library's thread. False once the interpreter has begun to exit. */
+CL_EXPORT bool cl_python_enter(void);
+CL_EXPORT void cl_python_leave(void);
+/* Must have succeeded, with the GIL held, before a library is given a way to reach cl_python_enter. */
+CL_EXPORT int cl_python_watch_exit(void);
+
+/* ---- Until a handle is destroyed. `family` is that of the handle's type. ---- */
+
+CL_EXPORT int cl_keep_with(uint32_t family, const void *handle, PyObject *object);
+/* A new reference to the list of what is kept with a handle. NULL if that is nothing, or on an exception. */
+CL_EXPORT PyObject *cl_kept_with(uint32_t family, const void *handle);
+/* The family of the frame's `subject`. */
+CL_EXPORT uint32_t cl_subject_family(const cl_frame *frame);
+
+/* `run` hooks. The first keeps what the call retains with the handle `subject`; the second lets go of it. */
+CL_EXPORT int cl_run_and_keep(cl_frame *frame);
+CL_EXPORT int cl_run_and_release(cl_frame *frame);
+
+#endif

@@ -1,0 +1,294 @@
+/* One getter and one setter for each shape of member. */
+#include "members.h"
+
+#include "arrays.h"
+#include "errors.h"
+#include "numpy_bridge.h"
+#include "values.h"
+
+int cl_member_failed(PyObject *self, const cl_member *member) {
+    return cl_error_at("%s.%s", cl_short_name(((cl_struct *)self)->type->name), member->name);
+}
+
+static int check_assignment(cl_struct *self, PyObject *value) {
+    if (!value)
+        return cl_refuse(PyExc_AttributeError, "a member cannot be deleted");
+    return cl_struct_check_writable(self);
+}
+
+/* ---- Scalars ---- */
+
+PyObject *cl_member_get_value(PyObject *object, void *closure) {
+    const cl_member *member = closure;
+    cl_struct *self = (cl_struct *)object;
+    if (CL_UNLIKELY(self->count != 1))
+        return cl_numpy_get_column(self, member);
+    return cl_value_to(member->type, self->data + member->offset);
+}
+
+static CL_COLD int set_value_slowly(cl_struct *self, PyObject *object, const cl_member *member) {
+    cl_value value;
+    if (check_assignment(self, object) < 0)
+        return -1;
+    if (self->count != 1)
+        return cl_numpy_set_column(self, member, object);
+    if (cl_value_from(member->type, object, &value) < 0)
+        return -1;
+    cl_value_store(member->type, self->data + member->offset, value);
+    return 0;
+}
+
+static int set_value(PyObject *object, PyObject *given, void *closure) {
+    const cl_member *member = closure;
+    cl_struct *self = (cl_struct *)object;
+    cl_value value;
+    if (CL_LIKELY(given && !self->readonly && self->count == 1 && cl_value_from_quickly(member->type, given, &value))) {
+        cl_value_store(member->type, self->data + member->offset, value);
+        return 0;
+    }
+    return set_value_slowly(self, given, member) < 0 ? cl_member_failed(object, member) : 0;
+}
+
+const cl_access cl_access_value = {cl_member_get_value, set_value};
+
+/* ---- Handles and nested structs ---- */
+
+static PyObject *view_of(cl_struct *self, const cl_type *type, size_t offset) {
+    return type->form == CL_HANDLE ? cl_handle_view(type, self->data + offset, self->memory)
+                                   : cl_struct_part(self, type, offset, 1);
+}
+
+static PyObject *get_view(PyObject *object, void *closure) {
+    const cl_member *member = closure;
+    cl_struct *self = (cl_struct *)object;
+    PyObject *view = atomic_load_explicit(&self->views[member->view], memory_order_acquire);
+    if (CL_LIKELY(view))
+        return Py_NewRef(view);
+    if (self->count != 1)
+        return cl_numpy_get_column(self, member);
+    return Py_XNewRef(cl_publish(&self->views[member->view], view_of(self, member->type, member->offset)));
+}
+
+static int copy_in(cl_struct *self, size_t offset, cl_struct *source, Py_ssize_t count) {
+    if (source->count != count)
+        return cl_refuse(PyExc_ValueError, "expected %zd structs, got %zd", count, source->count);
+    cl_place from = cl_struct_place(source);
+    if (from.kept && cl_struct_expect_holds(self) < 0)
+        return -1;
+    return cl_place_copy(cl_place_at(cl_struct_place(self), offset), from, (size_t)count * source->type->size);
+}
+
+static int set_view(PyObject *object, PyObject *value, void *closure) {
+    const cl_member *member = closure;
+    cl_struct *self = (cl_struct *)object;
+    if (member->type->form == CL_HANDLE || self->count != 1)
+        return set_value(object, value, closure);
+    cl_struct *source = check_assignment(self, value) < 0 ? NULL : cl_struct_from(member->type, value);
+    return source && copy_in(self, member->offset, source, 1) == 0 ? 0 : cl_member_failed(object, member);
+}
+
+const cl_access cl_access_view = {get_view, set_view};
+
+/* ---- Arrays inside the struct ---- */
+
+/* A list of `count` items at `place`. Handles and structs are live views that keep `memory` alive. */
+static PyObject *views_of(const cl_type *item, cl_place place, PyObject *memory, uint64_t count) {
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (uint64_t i = 0; list && i < count; i++) {
+        cl_place at = cl_place_at(place, i * item->size);
+        PyObject *view = item->form == CL_STRUCT   ? (PyObject *)cl_struct_view(&item->cls->type, at, memory, 1)
+                         : item->form == CL_HANDLE ? cl_handle_view(item, at.data, memory)
+                                                   : cl_value_to(item, at.data);
+        if (view)
+            PyList_SET_ITEM(list, (Py_ssize_t)i, view);
+        else
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *get_fixed(PyObject *object, void *closure) {
+    const cl_member *member = closure;
+    const cl_type *type = member->type;
+    cl_struct *self = (cl_struct *)object;
+    if (self->count != 1)
+        return cl_numpy_get_column(self, member);
+    if (type->form != CL_ARRAY)
+        return cl_value_to_any(type, self->data + member->offset);
+    uint64_t count = member->length ? Py_MIN(member->length(self->data), type->count) : type->count;
+    if (type->flags & CL_AS_STRUCTS)
+        return cl_struct_part(self, type->item, member->offset, (Py_ssize_t)count);
+    if (type->flags & (CL_AS_NUMPY | CL_AS_MEMORYVIEW))
+        return cl_numpy_view(object, type, member->offset, count);
+    if (type->item->flags & CL_HAS_POINTERS && cl_struct_expect_holds(self) < 0)
+        return NULL;
+    return views_of(type->item, cl_member_place(object, member), self->memory, count);
+}
+
+/* Converts everything before it writes anything, so that a refused value leaves the member as it was. */
+static int store_fixed(cl_struct *self, const cl_member *member, PyObject *value, cl_hold *converted) {
+    const cl_type *type = member->type;
+    cl_span *span = &converted->span;
+    uint64_t each = type->form == CL_ARRAY ? type->item->size : 1;
+    if (type->form == CL_BYTES && !cl_is_buffer(value))
+        return cl_refuse_type("bytes", value);
+    if ((type->form == CL_ARRAY    ? cl_array_hold(converted, type, value)
+         : type->form == CL_STRING ? cl_text_from(&converted->arena, value, 0, span)
+                                   : cl_span_from(&converted->arena, value, 0, span)) < 0)
+        return -1;
+    bool may_be_short = type->form == CL_STRING || member->length;
+    uint64_t most = type->count - (type->form == CL_STRING);
+    if (may_be_short ? span->size > most : span->size != most)
+        return cl_refuse(type->form == CL_ARRAY && !(type->flags & CL_RAISING) ? PyExc_IndexError : PyExc_ValueError,
+                         "expected a length of %s%llu, got %llu", may_be_short ? "at most " : "",
+                         (unsigned long long)most, (unsigned long long)span->size);
+    if (converted->kept && cl_struct_expect_holds(self) < 0)
+        return -1;
+    cl_place place = cl_member_place((PyObject *)self, member);
+    if (span->size && cl_place_copy(place, (cl_place){span->address, converted->kept, 0}, span->size * each) < 0)
+        return -1;
+    memset(place.data + span->size * each, 0, type->size - span->size * each);
+    if (member->flags & CL_SETS_COUNT)
+        cl_value_store(member->other->type, self->data + member->other->offset, (cl_value){.u = span->size});
+    return 0;
+}
+
+static int set_fixed(PyObject *object, PyObject *value, void *closure) {
+    const cl_member *member = closure;
+    cl_struct *self = (cl_struct *)object;
+    if (self->count != 1)
+        return set_value(object, value, closure);
+    cl_hold *converted = check_assignment(self, value) < 0 ? NULL : cl_hold_new(member, NULL);
+    int outcome = converted ? store_fixed(self, member, value, converted) : -1;
+    Py_XDECREF(converted);
+    return outcome < 0 ? cl_member_failed(object, member) : 0;
+}
+
+const cl_access cl_access_fixed = {get_fixed, set_fixed};
+
+/* ---- Pointers ---- */
+
+int cl_member_set_held(PyObject *object, PyObject *value, const cl_member *member, cl_hold_filler fill) {
+    cl_struct *self = (cl_struct *)object;
+    if (check_assignment(self, value) < 0)
+        return cl_member_failed(object, member);
+    if (self->count != 1)
+        return cl_numpy_set_column(self, member, value) < 0 ? cl_member_failed(object, member) : 0;
+    cl_hold *hold = cl_hold_new(member, value);
+    if (!hold || fill(hold, value) < 0 || cl_struct_expect_holds(self) < 0) {
+        Py_XDECREF(hold);
+        return cl_member_failed(object, member);
+    }
+    cl_value count = {.u = hold->span.size};
+    if (cl_hold_install(cl_member_place(object, member), hold) < 0)
+        return -1;
+    if (member->flags & CL_SETS_COUNT && count.u != CL_UNKNOWN)
+        cl_value_store(member->other->type, self->data + member->other->offset, count);
+    return 0;
+}
+
+static int fill_address(cl_hold *hold, PyObject *object) {
+    return cl_span_from(&hold->arena, object, hold->member->flags, &hold->span);
+}
+
+static int set_address(PyObject *self, PyObject *value, void *member) {
+    /* A raw address needs no hold, unless there may be an earlier one to let go of. */
+    if (value && PyLong_CheckExact(value) && !cl_struct_place((cl_struct *)self).kept)
+        return set_value(self, value, member);
+    return cl_member_set_held(self, value, member, fill_address);
+}
+
+const cl_access cl_access_address = {cl_member_get_value, set_address};
+
+static int fill_text(cl_hold *hold, PyObject *object) {
+    return cl_text_from(&hold->arena, object, hold->member->flags | CL_OPTIONAL, &hold->span);
+}
+
+static int set_text(PyObject *self, PyObject *value, void *member) {
+    return cl_member_set_held(self, value, member, fill_text);
+}
+
+const cl_access cl_access_text = {cl_member_get_value, set_text};
+
+/* Only a list with a hold is read: in a union, the pointer may be the bytes of another member. */
+static PyObject *get_list(PyObject *object, void *closure) {
+    const cl_member *member = closure;
+    cl_struct *self = (cl_struct *)object;
+    if (member->flags & CL_TAKES_ADDRESS)
+        return self->count != 1 ? cl_numpy_get_column(self, member)
+                                : cl_value_to(&cl_type_address, self->data + member->offset);
+    cl_hold *hold = cl_hold_find(cl_member_place(object, member));
+    if (!hold && PyErr_Occurred())
+        return NULL;
+    bool matches = hold && hold->member->type == member->type;
+    cl_place place = {matches ? hold->span.address : NULL, matches ? hold->kept : NULL, 0};
+    uint64_t count = matches ? hold->span.size : 0;
+    const cl_type *item = member->type->item;
+    PyObject *list = member->type->flags & CL_AS_STRUCTS
+                         ? (PyObject *)cl_struct_view(&item->cls->type, place, (PyObject *)hold, (Py_ssize_t)count)
+                         : views_of(item, place, (PyObject *)hold, count);
+    Py_XDECREF(hold);
+    return list;
+}
+
+static int fill_list(cl_hold *hold, PyObject *object) {
+    const cl_member *member = hold->member;
+    bool is_item = cl_is_struct(object) && ((cl_struct *)object)->type->family == member->type->item->family;
+    if (member->flags & CL_TAKES_ADDRESS && !is_item && (PyIndex_Check(object) || cl_is_buffer(object))) {
+        if (cl_span_from(&hold->arena, object, member->flags, &hold->span) < 0)
+            return -1;
+        if (hold->span.size != CL_UNKNOWN)
+            hold->span.size /= member->type->item->size;
+        return 0;
+    }
+    Py_CLEAR(hold->source);
+    return cl_array_hold(hold, member->type, object);
+}
+
+static int set_list(PyObject *self, PyObject *value, void *member) {
+    return cl_member_set_held(self, value, member, fill_list);
+}
+
+const cl_access cl_access_list = {get_list, set_list};
+
+static int adopt_list(cl_struct *self, const cl_member *member, size_t offset) {
+    cl_value items = {.i = cl_integer_load(&cl_type_address, self->data + offset + member->offset)};
+    if (!items.p || cl_struct_expect_holds(self) < 0)
+        return items.p ? -1 : 0;
+    cl_place place = cl_place_at(cl_struct_place(self), offset + member->offset);
+    cl_hold *hold = cl_hold_find(place);
+    if (hold || PyErr_Occurred() || !(hold = cl_hold_new(member, NULL))) {
+        Py_XDECREF(hold);
+        return PyErr_Occurred() ? -1 : 0;
+    }
+    const cl_type *item = member->type->item;
+    hold->span.size = member->length(self->data + offset);
+    hold->span.address = cl_arena_allocate(&hold->arena, cl_times(hold->span.size, item->size));
+    if (!hold->span.address || (item->flags & CL_HAS_POINTERS && !(hold->kept = PyDict_New()))) {
+        Py_DECREF(hold);
+        return -1;
+    }
+    memcpy(hold->span.address, items.p, hold->span.size * item->size);
+    return cl_hold_install(place, hold);
+}
+
+static int adopt_lists(cl_struct *self, const cl_type *type, size_t offset) {
+    for (const cl_member *member = type->members; member < type->members + type->count; member++) {
+        if (!cl_member_is_active(member, self->data + offset))
+            continue;
+        if (member->type->form == CL_STRUCT && member->type->flags & CL_HAS_LISTS &&
+            adopt_lists(self, member->type, offset + member->offset) < 0)
+            return -1;
+        if (member->access == &cl_access_list && member->length && !(member->flags & CL_TAKES_ADDRESS) &&
+            adopt_list(self, member, offset) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int cl_struct_adopt_lists(cl_struct *self) {
+    for (Py_ssize_t i = 0; self->type->flags & CL_HAS_LISTS && i < self->count; i++)
+        if (adopt_lists(self, self->type, (size_t)i * self->type->size) < 0)
+            return -1;
+    return 0;
+}

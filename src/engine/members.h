@@ -1,0 +1,31 @@
+/* Reading and writing the members of structs. */
+#ifndef CULEAN_MEMBERS_H
+#define CULEAN_MEMBERS_H
+
+#include "structs.h"
+
+/* value: a scalar that reads as a copy. view: a handle or struct that reads as a live view. fixed: an array
+   inside the struct. address: void *. text: char *. list: a pointer to items. */
+CL_EXPORT extern const cl_access cl_access_value, cl_access_view, cl_access_fixed, cl_access_address,
+    cl_access_text, cl_access_list;
+
+/* The visible member of this name, or NULL without an exception. */
+const cl_member *cl_member_named(const cl_type *type, PyObject *name);
+
+/* Converts `object` into hold->span, using the hold's arena. */
+typedef int (*cl_hold_filler)(cl_hold *hold, PyObject *object);
+
+/* The whole setter of a pointer member, given how to convert the value. */
+CL_EXPORT int cl_member_set_held(PyObject *self, PyObject *value, const cl_member *member, cl_hold_filler fill);
+/* The getter of a member that reads as its raw value. */
+CL_EXPORT PyObject *cl_member_get_value(PyObject *self, void *member);
+/* Adds the struct and the member to the pending exception. Returns -1. */
+CL_EXPORT CL_COLD int cl_member_failed(PyObject *self, const cl_member *member);
+/* Replaces the lists that a library has just pointed a struct at with copies that the struct owns. */
+CL_EXPORT int cl_struct_adopt_lists(cl_struct *self);
+
+CL_INLINE cl_place cl_member_place(PyObject *self, const cl_member *member) {
+    return cl_place_at(cl_struct_place((cl_struct *)self), member->offset);
+}
+
+#endif

@@ -1,0 +1,194 @@
+/* NumPy dtypes and views, built through NumPy's Python interface. */
+#include "numpy_bridge.h"
+
+#include "errors.h"
+#include "members.h"
+
+static PyObject *dtypes; /* address of a cl_type -> its dtype */
+
+static PyObject *numpy_function(PyObject *_Atomic *slot, const char *name) {
+    PyObject *function = *slot;
+    return function ? function : cl_publish(slot, cl_import("numpy", name));
+}
+
+/* The struct module's code for a scalar, which NumPy and memoryview both read. */
+static const char *format_of(const cl_type *type) {
+    static const char *const integers[][2] = {{"B", "b"}, {"H", "h"}, {"I", "i"}, {"L", "l"}};
+    if (type->form == CL_FLOAT)
+        return type->size == sizeof(float) ? "f" : "d";
+    bool is_signed = type->flags & CL_SIGNED || type->form == CL_ADDRESS || type->form == CL_TEXT;
+    return integers[__builtin_ctz(type->size)][is_signed];
+}
+
+static int add_field(PyObject *fields, const cl_member *member) {
+    bool is_pointer = member->access == &cl_access_list;
+    PyObject *field = Py_BuildValue("(NI)", is_pointer ? PyUnicode_FromString("l") : cl_numpy_dtype(member->type),
+                                    member->offset);
+    int outcome = field ? PyDict_SetItemString(fields, member->name, field) : -1;
+    Py_XDECREF(field);
+    return outcome;
+}
+
+static PyObject *struct_layout(const cl_type *type) {
+    PyObject *fields = PyDict_New(), *layout = NULL;
+    for (uint32_t i = 0; fields && i < type->count; i++)
+        if (add_field(fields, &type->members[i]) < 0)
+            Py_CLEAR(fields);
+    PyObject *describe = fields ? cl_import("culean._numpy", "struct_layout") : NULL;
+    if (describe)
+        layout = PyObject_CallFunction(describe, "OI", fields, type->size);
+    Py_XDECREF(describe);
+    Py_XDECREF(fields);
+    return layout;
+}
+
+static PyObject *layout_of(const cl_type *type) {
+    if (type->form == CL_STRUCT)
+        return struct_layout(type);
+    if (type->form == CL_ARRAY)
+        return Py_BuildValue("(N(I))", cl_numpy_dtype(type->item), type->count);
+    if (type->form == CL_BYTES || type->form == CL_STRING)
+        return Py_BuildValue("(s(I))", type->flags & CL_SIGNED ? "b" : "B", type->count);
+    return PyUnicode_FromString(format_of(type));
+}
+
+PyObject *cl_numpy_dtype(const cl_type *type) {
+    static PyObject *_Atomic slot;
+    PyObject *key = PyLong_FromVoidPtr((void *)type), *dtype = NULL;
+    if (key && PyDict_GetItemRef(dtypes, key, &dtype) == 0) {
+        PyObject *create = numpy_function(&slot, "dtype");
+        PyObject *layout = create ? layout_of(type) : NULL;
+        dtype = layout ? PyObject_CallOneArg(create, layout) : NULL;
+        if (dtype && PyDict_SetItem(dtypes, key, dtype) < 0)
+            Py_CLEAR(dtype);
+        Py_XDECREF(layout);
+    }
+    Py_XDECREF(key);
+    return dtype;
+}
+
+static PyObject *array_over(PyObject *owner, const cl_type *item, size_t offset, uint64_t count) {
+    static PyObject *_Atomic slot;
+    PyObject *create = numpy_function(&slot, "frombuffer");
+    PyObject *dtype = create ? cl_numpy_dtype(item) : NULL;
+    return dtype ? PyObject_CallFunction(create, "ONKn", owner, dtype, (unsigned long long)count, (Py_ssize_t)offset)
+                 : NULL;
+}
+
+PyObject *cl_numpy_view(PyObject *owner, const cl_type *type, size_t offset, uint64_t count) {
+    static PyObject *_Atomic slot;
+    if (type->flags & CL_AS_NUMPY)
+        return array_over(owner, type->item, offset, count);
+    PyObject *cast = cl_intern(&slot, "cast");
+    PyObject *view = cast ? PyMemoryView_FromObject(owner) : NULL;
+    Py_ssize_t end = (Py_ssize_t)(offset + count * type->item->size);
+    if (view && (offset || end != PyMemoryView_GET_BUFFER(view)->len))
+        Py_SETREF(view, PySequence_GetSlice(view, (Py_ssize_t)offset, end));
+    PyObject *format = view ? PyUnicode_FromOrdinal(*format_of(type->item)) : NULL;
+    PyObject *result = format ? PyObject_CallMethodOneArg(view, cast, format) : NULL;
+    Py_XDECREF(format);
+    Py_XDECREF(view);
+    return result;
+}
+
+PyObject *cl_numpy_memory_of(const cl_type *type, PyObject *data) {
+    static PyObject *_Atomic slot;
+    PyObject *check = slot ? slot : cl_publish(&slot, cl_import("culean._numpy", "struct_memory"));
+    PyObject *dtype = check ? cl_numpy_dtype(type) : NULL;
+    return dtype ? PyObject_CallFunction(check, "ONsHO", data, dtype, cl_short_name(type->name), type->align,
+                                         type->flags & CL_SEQUENCE ? Py_True : Py_False)
+                 : NULL;
+}
+
+PyObject *cl_numpy_get_item(cl_struct *self, PyObject *key) {
+    PyObject *array = array_over((PyObject *)self, self->type, 0, (uint64_t)self->count);
+    PyObject *item = array ? PyObject_GetItem(array, key) : NULL;
+    Py_XDECREF(array);
+    return item;
+}
+
+int cl_numpy_set_item(cl_struct *self, PyObject *key, PyObject *value) {
+    PyObject *array = array_over((PyObject *)self, self->type, 0, (uint64_t)self->count);
+    int outcome = array ? PyObject_SetItem(array, key, value) : -1;
+    Py_XDECREF(array);
+    return outcome;
+}
+
+PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member) {
+    PyObject *key = PyUnicode_FromString(member->name);
+    PyObject *column = key ? cl_numpy_get_item(self, key) : NULL;
+    Py_XDECREF(key);
+    return column;
+}
+
+int cl_numpy_set_column(cl_struct *self, const cl_member *member, PyObject *value) {
+    PyObject *key = PyUnicode_FromString(member->name);
+    int outcome = key ? cl_numpy_set_item(self, key, value) : -1;
+    Py_XDECREF(key);
+    return outcome;
+}
+
+/* ---- The stand-in for a dtype, which answers as the real one does ---- */
+
+typedef struct {
+    PyObject_HEAD
+    const cl_type *type;
+} lazy_dtype;
+
+static PyObject *resolve(PyObject *self) { return cl_numpy_dtype(((lazy_dtype *)self)->type); }
+
+static PyObject *forward(PyObject *self, PyObject *(*operation)(PyObject *, PyObject *), PyObject *argument) {
+    PyObject *dtype = resolve(self);
+    PyObject *result = dtype ? operation(dtype, argument) : NULL;
+    Py_XDECREF(dtype);
+    return result;
+}
+
+static PyObject *lazy_get_attribute(PyObject *self, PyObject *name) {
+    if (!PyUnicode_CompareWithASCIIString(name, "dtype") || !PyUnicode_CompareWithASCIIString(name, "__numpy_dtype__"))
+        return resolve(self);
+    return forward(self, PyObject_GetAttr, name);
+}
+
+static PyObject *lazy_subscript(PyObject *self, PyObject *key) { return forward(self, PyObject_GetItem, key); }
+
+static PyObject *lazy_compare(PyObject *self, PyObject *other, int operation) {
+    PyObject *dtype = resolve(self);
+    PyObject *result = dtype ? PyObject_RichCompare(dtype, other, operation) : NULL;
+    Py_XDECREF(dtype);
+    return result;
+}
+
+static PyObject *lazy_repr(PyObject *self) {
+    PyObject *dtype = resolve(self);
+    PyObject *text = dtype ? PyObject_Repr(dtype) : NULL;
+    Py_XDECREF(dtype);
+    return text;
+}
+
+static Py_hash_t lazy_hash(PyObject *self) {
+    PyObject *dtype = resolve(self);
+    Py_hash_t hash = dtype ? PyObject_Hash(dtype) : -1;
+    Py_XDECREF(dtype);
+    return hash;
+}
+
+static PyTypeObject lazy_dtype_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "culean.LazyDtype",
+    .tp_doc = "Stands for a NumPy dtype, and imports NumPy when it is first used.",
+    .tp_basicsize = sizeof(lazy_dtype),
+    .tp_getattro = lazy_get_attribute,
+    .tp_richcompare = lazy_compare,
+    .tp_repr = lazy_repr,
+    .tp_hash = lazy_hash,
+    .tp_as_mapping = &(PyMappingMethods){.mp_subscript = lazy_subscript},
+};
+
+PyObject *cl_numpy_lazy_dtype(const cl_type *type) {
+    lazy_dtype *self = PyObject_New(lazy_dtype, &lazy_dtype_type);
+    if (self)
+        self->type = type;
+    return (PyObject *)self;
+}
+
+int cl_numpy_bridge_ready(void) { return (dtypes = PyDict_New()) ? PyType_Ready(&lazy_dtype_type) : -1; }

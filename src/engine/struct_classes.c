@@ -1,0 +1,84 @@
+/* Makes a struct class from its table: descriptors for its members, and a short way to their setters. */
+#include "arguments.h"
+#include "members.h"
+
+static size_t slot_of(PyObject *name) { return (uintptr_t)name >> 4; }
+
+CL_INLINE const cl_member *find_interned(const cl_class *cls, PyObject *name) {
+    for (size_t slot = slot_of(name);; slot++) {
+        PyObject *found = cls->names[slot & cls->mask];
+        if (found == name || !found)
+            return cls->by_name[slot & cls->mask];
+    }
+}
+
+const cl_member *cl_member_named(const cl_type *type, PyObject *name) {
+    const cl_member *member = find_interned(type->cls, name);
+    for (uint32_t i = 0; !member && i < type->count; i++)
+        if (!(type->members[i].flags & CL_HIDDEN) && !PyUnicode_CompareWithASCIIString(name, type->members[i].name))
+            member = &type->members[i];
+    return member;
+}
+
+/* A user's subclass may override a member, so only our own classes skip the descriptor lookup. */
+static int struct_set_attribute(PyObject *self, PyObject *name, PyObject *value) {
+    if (CL_LIKELY(!(Py_TYPE(self)->tp_flags & Py_TPFLAGS_HEAPTYPE))) {
+        const cl_member *member = find_interned((cl_class *)Py_TYPE(self), name);
+        if (CL_LIKELY(member))
+            return member->access->set(self, value, (void *)member);
+    }
+    return PyObject_GenericSetAttr(self, name, value);
+}
+
+static PyObject *struct_new(PyTypeObject *cls, PyObject *args, PyObject *kwargs) {
+    return cl_call_flattened(cl_class_info(cls)->cls->type.tp_vectorcall, (PyObject *)cls, args, kwargs);
+}
+
+/* Like the class itself, what this allocates lasts as long as the process. */
+static int describe_members(cl_class *cls) {
+    const cl_type *type = cls->info;
+    for (cls->mask = 1; cls->mask < 2 * (size_t)type->count;)
+        cls->mask = 2 * cls->mask + 1;
+    size_t slots = cls->mask + 1;
+    PyGetSetDef *descriptor = PyMem_RawCalloc(1, (type->count + 1) * sizeof *descriptor + 2 * slots * sizeof(void *));
+    if (!descriptor) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    cls->type.tp_getset = descriptor;
+    cls->names = (PyObject **)(descriptor + type->count + 1);
+    cls->by_name = (const cl_member **)(cls->names + slots);
+    for (const cl_member *member = type->members; member < type->members + type->count; member++) {
+        if (member->flags & CL_HIDDEN)
+            continue;
+        *descriptor++ = (PyGetSetDef){member->name, member->access->get, member->access->set, member->doc, (void *)member};
+        PyObject *name = PyUnicode_InternFromString(member->name);
+        if (!name)
+            return -1;
+        size_t slot = slot_of(name);
+        while (cls->names[slot & cls->mask])
+            slot++;
+        cls->names[slot & cls->mask] = name;
+        cls->by_name[slot & cls->mask] = member;
+    }
+    return 0;
+}
+
+int cl_struct_class_fill(cl_class *cls) {
+    const cl_type *type = cls->info;
+    cls->type.tp_vectorcall = type->flags & CL_RAISING ? cl_raising_struct_construct : cl_status_struct_construct;
+    if (cls->type.tp_base) {
+        const cl_class *base = (cl_class *)cls->type.tp_base;
+        cls->names = base->names;
+        cls->by_name = base->by_name;
+        cls->mask = base->mask;
+        return 0;
+    }
+    cls->type.tp_base = type->flags & CL_SEQUENCE  ? &cl_struct_array_type
+                        : type->flags & CL_RAISING ? &cl_raising_struct_type
+                                                   : &cl_status_struct_type;
+    cls->type.tp_basicsize = (Py_ssize_t)(sizeof(cl_struct) + type->views * sizeof(PyObject *));
+    cls->type.tp_new = struct_new;
+    cls->type.tp_setattro = struct_set_attribute;
+    return describe_members(cls);
+}

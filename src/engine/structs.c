@@ -1,0 +1,269 @@
+/* What the struct objects of both dialects share: memory, views, buffers, copies and pickles. */
+#include "structs.h"
+
+#include "errors.h"
+#include "members.h"
+#include "values.h"
+
+static void memory_dealloc(PyObject *self) { PyObject_Free(self); }
+
+static PyTypeObject memory_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "culean.Memory",
+    .tp_basicsize = sizeof(PyObject),
+    .tp_dealloc = memory_dealloc,
+};
+
+/* An object that is nothing but zeroed memory for `count` structs. */
+static PyObject *memory_new(const cl_type *type, uint64_t count, char **data) {
+    size_t slack = type->align > sizeof(void *) ? type->align : 0;
+    PyObject *memory = PyObject_Calloc(1, cl_plus(cl_times(count, type->size), sizeof(PyObject) + slack));
+    if (!memory)
+        return PyErr_NoMemory();
+    *data = (char *)(memory + 1);
+    if (slack)
+        *data += -(uintptr_t)*data & (slack - 1);
+    return PyObject_Init(memory, &memory_type);
+}
+
+/* Steals `memory`. The collector is not told of the object until it refers to something that it tracks. */
+static cl_struct *struct_allocate(PyTypeObject *cls, char *data, PyObject *memory, Py_ssize_t count) {
+    const cl_type *type = cl_class_info(cls);
+    cl_struct *self = cls == &type->cls->type ? PyObject_GC_New(cl_struct, cls) : (cl_struct *)cls->tp_alloc(cls, 0);
+    if (!self) {
+        Py_XDECREF(memory);
+        return NULL;
+    }
+    self->data = data;
+    self->type = type;
+    self->memory = memory;
+    self->offset = 0;
+    self->count = count;
+    self->readonly = false;
+    atomic_init(&self->kept, NULL);
+    for (int i = 0; i < type->views; i++)
+        atomic_init(&self->views[i], NULL);
+    return self;
+}
+
+static void struct_track(cl_struct *self) {
+    if (!PyObject_GC_IsTracked((PyObject *)self))
+        PyObject_GC_Track(self);
+}
+
+void cl_struct_initialise(const cl_type *type, char *data) {
+    if (!(type->flags & CL_VERSIONED))
+        return;
+    for (const cl_member *member = type->members; member < type->members + type->count; member++)
+        if (member->has_initial)
+            cl_value_store(member->type, data + member->offset, (cl_value){.u = member->initial});
+}
+
+cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count) {
+    const cl_type *type = cl_class_info(cls);
+    char *data = NULL;
+    PyObject *memory = memory_new(type, count, &data);
+    if (!memory)
+        return NULL;
+    for (uint64_t i = 0; type->flags & CL_VERSIONED && i < count; i++)
+        cl_struct_initialise(type, data + i * type->size);
+    return struct_allocate(cls, data, memory, (Py_ssize_t)count);
+}
+
+PyObject *cl_struct_copy_of(const cl_type *type, const void *memory, uint64_t count) {
+    cl_struct *self = cl_struct_new(&type->cls->type, count);
+    if (self && count)
+        memcpy(self->data, memory, count * type->size);
+    return (PyObject *)self;
+}
+
+cl_struct *cl_struct_view(PyTypeObject *cls, cl_place place, PyObject *memory, Py_ssize_t count) {
+    cl_struct *self = struct_allocate(cls, place.data, Py_XNewRef(memory), count);
+    if (self) {
+        self->offset = place.offset;
+        atomic_init(&self->kept, Py_XNewRef(place.kept));
+        if (place.kept || (memory && PyObject_IS_GC(memory)))
+            struct_track(self);
+    }
+    return self;
+}
+
+int cl_struct_expect_holds(cl_struct *self) {
+    if (self->kept)
+        return 0;
+    Py_BEGIN_CRITICAL_SECTION(self);
+    if (cl_publish(&self->kept, PyDict_New()))
+        struct_track(self);
+    Py_END_CRITICAL_SECTION();
+    return self->kept ? 0 : -1;
+}
+
+PyObject *cl_struct_part(cl_struct *parent, const cl_type *type, size_t offset, Py_ssize_t count) {
+    if (type->flags & CL_HAS_POINTERS && cl_struct_expect_holds(parent) < 0)
+        return NULL;
+    cl_place place = cl_place_at(cl_struct_place(parent), offset);
+    if (!(type->flags & CL_HAS_POINTERS))
+        place.kept = NULL;
+    cl_struct *view = cl_struct_view(&type->cls->type, place, parent->memory, count);
+    if (view)
+        view->readonly = parent->readonly;
+    return (PyObject *)view;
+}
+
+int cl_struct_check_writable(const cl_struct *self) {
+    return self->readonly ? cl_refuse(PyExc_ValueError, "this %s is read-only", cl_short_name(self->type->name)) : 0;
+}
+
+cl_struct *cl_struct_from(const cl_type *type, PyObject *object) {
+    if (cl_is_struct(object) && ((cl_struct *)object)->type->family == type->family)
+        return (cl_struct *)object;
+    /* The two dialects and the two APIs have classes of one name, so this one is named in full. */
+    PyErr_Format(PyExc_TypeError, "expected a %s, got %s", type->name, Py_TYPE(object)->tp_name);
+    return NULL;
+}
+
+int cl_struct_set_keywords(PyObject *self, PyObject *const *values, PyObject *kwnames, const char *skip) {
+    const cl_type *type = ((cl_struct *)self)->type;
+    for (Py_ssize_t i = 0; kwnames && i < PyTuple_GET_SIZE(kwnames); i++) {
+        PyObject *name = PyTuple_GET_ITEM(kwnames, i);
+        const cl_member *member = cl_member_named(type, name);
+        if (member ? member->access->set(self, values[i], (void *)member) < 0
+                   : (!skip || PyUnicode_CompareWithASCIIString(name, skip)) &&
+                         cl_refuse(PyExc_TypeError, "%s() got an unexpected keyword argument %R",
+                                   cl_short_name(type->name), name) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int struct_traverse(PyObject *object, visitproc visit, void *arg) {
+    cl_struct *self = (cl_struct *)object;
+    Py_VISIT(self->memory);
+    Py_VISIT((PyObject *)self->kept);
+    for (int i = 0; self->type && i < self->type->views; i++)
+        Py_VISIT((PyObject *)self->views[i]);
+    return 0;
+}
+
+void cl_struct_dealloc(PyObject *object) {
+    cl_struct *self = (cl_struct *)object;
+    PyObject_GC_UnTrack(self);
+    for (int i = 0; i < self->type->views; i++)
+        Py_XDECREF(atomic_load_explicit(&self->views[i], memory_order_relaxed));
+    Py_XDECREF(atomic_load_explicit(&self->kept, memory_order_relaxed));
+    Py_XDECREF(self->memory);
+    PyObject_GC_Del(self);
+}
+
+static Py_ssize_t struct_bytes(const cl_struct *self) { return self->count * (Py_ssize_t)self->type->size; }
+
+static int struct_get_buffer(PyObject *object, Py_buffer *view, int flags) {
+    cl_struct *self = (cl_struct *)object;
+    return PyBuffer_FillInfo(view, object, self->data, struct_bytes(self), self->readonly, flags);
+}
+
+static PyObject *struct_from_buffer(PyObject *cls, PyObject *args, PyObject *kwargs) {
+    Py_buffer view;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "y*:from_buffer", (char *[]){"buffer", NULL}, &view))
+        return NULL;
+    cl_struct *self = NULL;
+    const cl_type *type = cl_struct_class_info(cls);
+    bool is_sequence = type && type->flags & CL_SEQUENCE;
+    if (type && (is_sequence ? view.len % type->size != 0 : view.len != type->size))
+        cl_refuse(PyExc_ValueError, "%s.from_buffer() expected %s%u bytes, got %zd", cl_short_name(type->name),
+                  is_sequence ? "a multiple of " : "", type->size, view.len);
+    else if (type && (self = cl_struct_new((PyTypeObject *)cls, (uint64_t)view.len / type->size)))
+        memcpy(self->data, view.buf, (size_t)view.len);
+    PyBuffer_Release(&view);
+    return (PyObject *)self;
+}
+
+const cl_type *cl_struct_class_info(PyObject *cls) {
+    if (((PyTypeObject *)cls)->tp_new)
+        return cl_class_info((PyTypeObject *)cls);
+    cl_refuse(PyExc_TypeError, "%s is an abstract class", ((PyTypeObject *)cls)->tp_name);
+    return NULL;
+}
+
+/* The instance dict of a user's subclass, or None. */
+static PyObject *subclass_state(PyObject *self) {
+    bool has_dict = Py_TYPE(self)->tp_dictoffset != 0;
+    return has_dict ? PyObject_GenericGetDict(self, NULL) : Py_NewRef(Py_None);
+}
+
+static int restore_subclass_state(PyObject *self, PyObject *state) {
+    if (!state || state == Py_None)
+        return state ? 0 : -1;
+    PyObject *dict = PyObject_GenericGetDict(self, NULL);
+    int outcome = dict ? PyDict_Update(dict, state) : -1;
+    Py_XDECREF(dict);
+    return outcome;
+}
+
+static PyObject *struct_copy(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    cl_struct *self = (cl_struct *)object, *copy = cl_struct_new(Py_TYPE(self), (uint64_t)self->count);
+    PyObject *state = copy ? subclass_state(object) : NULL;
+    cl_place source = cl_struct_place(self);
+    if (copy && (restore_subclass_state((PyObject *)copy, state) < 0 ||
+                 (source.kept && cl_struct_expect_holds(copy) < 0) ||
+                 cl_place_copy(cl_struct_place(copy), source, (size_t)struct_bytes(self)) < 0))
+        Py_CLEAR(copy);
+    Py_XDECREF(state);
+    return (PyObject *)copy;
+}
+
+/* The stored form is cls.__new__(cls[, count]) and the state (bytes, instance dict or None). */
+static PyObject *struct_reduce(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    cl_struct *self = (cl_struct *)object;
+    if (self->type->flags & CL_HAS_POINTERS)
+        return PyErr_Format(PyExc_TypeError, "%s has pointer members, so it cannot be pickled or deep-copied",
+                            cl_short_name(self->type->name));
+    PyObject *args = Py_BuildValue(self->type->flags & CL_SEQUENCE ? "(On)" : "(O)", Py_TYPE(self), self->count);
+    if (!args)
+        return NULL;
+    return cl_reduce_to_new(args, Py_BuildValue("(y#N)", self->data, struct_bytes(self), subclass_state(object)));
+}
+
+/* CUDA lengthens a struct now and then, so what an earlier release stored may be shorter. */
+static PyObject *struct_set_state(PyObject *object, PyObject *args) {
+    cl_struct *self = (cl_struct *)object;
+    const char *bytes;
+    Py_ssize_t size;
+    PyObject *state;
+    if (!PyArg_ParseTuple(args, "(y#O):__setstate__", &bytes, &size, &state) || cl_struct_check_writable(self) < 0)
+        return NULL;
+    Py_ssize_t each = self->count ? size / self->count : 0;
+    if (each * self->count != size || each > self->type->size)
+        return PyErr_Format(PyExc_ValueError, "%zd stored bytes do not fit %zd of %s", size, self->count,
+                            cl_short_name(self->type->name));
+    memset(self->data, 0, (size_t)struct_bytes(self));
+    for (Py_ssize_t i = 0; i < self->count; i++)
+        memcpy(self->data + i * self->type->size, bytes + i * each, (size_t)each);
+    return restore_subclass_state(object, state) < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyMethodDef struct_methods[] = {
+    {"from_buffer", CL_METHOD(struct_from_buffer), METH_VARARGS | METH_KEYWORDS | METH_CLASS,
+     "from_buffer($type, /, buffer)\n--\n\nA new struct that holds a copy of the buffer's bytes."},
+    {"__copy__", struct_copy, METH_NOARGS, NULL},
+    {"__reduce__", struct_reduce, METH_NOARGS, NULL},
+    {"__setstate__", struct_set_state, METH_VARARGS, NULL},
+    {0},
+};
+
+PyTypeObject cl_struct_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cuda.bindings._internal._types.Struct",
+    .tp_doc = "Base of the struct and union classes.",
+    .tp_basicsize = sizeof(cl_struct),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .tp_dealloc = cl_struct_dealloc,
+    .tp_traverse = struct_traverse,
+    .tp_init = cl_ignore_init,
+    .tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = struct_get_buffer},
+    .tp_methods = struct_methods,
+};
+
+int cl_structs_ready(void) {
+    return PyType_Ready(&memory_type) < 0 || PyType_Ready(&cl_status_struct_type) < 0
+               ? -1
+               : PyType_Ready(&cl_struct_array_type);
+}

@@ -1,0 +1,61 @@
+/* Struct objects: their memory, and the views that share it. */
+#ifndef CULEAN_STRUCTS_H
+#define CULEAN_STRUCTS_H
+
+#include "handles.h"
+#include "holds.h"
+
+/* A struct caches the views of its members, and those refer to its memory, not to it: there is no cycle. */
+typedef struct {
+    PyObject_HEAD
+    char *data;
+    const cl_type *type;
+    PyObject *memory;       /* keeps `data` alive; NULL for a raw address */
+    PyObject *_Atomic kept; /* see cl_place; made when first needed */
+    size_t offset;
+    Py_ssize_t count; /* 1, except for a CL_SEQUENCE */
+    bool readonly;
+    PyObject *_Atomic views[];
+} cl_struct;
+
+/* The base of all struct classes, and those of the two dialects. */
+CL_EXPORT extern PyTypeObject cl_struct_type, cl_status_struct_type, cl_raising_struct_type, cl_struct_array_type;
+CL_EXPORT void cl_struct_dealloc(PyObject *self);
+
+int cl_structs_ready(void);
+/* Fills in what is particular to structs in a class that is about to be made ready. */
+int cl_struct_class_fill(cl_class *cls);
+PyObject *cl_status_struct_construct(PyObject *cls, PyObject *const *args, size_t nargsf, PyObject *kwnames);
+PyObject *cl_raising_struct_construct(PyObject *cls, PyObject *const *args, size_t nargsf, PyObject *kwnames);
+
+/* `count` zeroed structs with their versions filled in. `cls` is the type's class or a subclass. */
+CL_EXPORT cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count);
+CL_EXPORT PyObject *cl_struct_copy_of(const cl_type *type, const void *memory, uint64_t count);
+/* `count` structs at `place`. `memory` may be NULL. */
+CL_EXPORT cl_struct *cl_struct_view(PyTypeObject *cls, cl_place place, PyObject *memory, Py_ssize_t count);
+/* A view of `count` structs at `offset` bytes into `parent`. */
+CL_EXPORT PyObject *cl_struct_part(cl_struct *parent, const cl_type *type, size_t offset, Py_ssize_t count);
+/* Writes the versions of a zeroed struct. */
+CL_EXPORT void cl_struct_initialise(const cl_type *type, char *data);
+/* Makes sure that the struct has its dict of holds. */
+CL_EXPORT int cl_struct_expect_holds(cl_struct *self);
+/* Refuses to write to a read-only struct. */
+CL_EXPORT int cl_struct_check_writable(const cl_struct *self);
+/* The object as a struct of this type's family, or NULL with TypeError. */
+CL_EXPORT cl_struct *cl_struct_from(const cl_type *type, PyObject *object);
+/* The table behind the class that a class method was called on, or NULL with TypeError for a base. */
+const cl_type *cl_struct_class_info(PyObject *cls);
+/* Sets the members named in a constructor's keywords, except for the one named `skip`. */
+int cl_struct_set_keywords(PyObject *self, PyObject *const *values, PyObject *kwnames, const char *skip);
+
+CL_INLINE bool cl_is_struct(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    return type->tp_dealloc == cl_struct_dealloc ||
+           ((type->tp_flags & Py_TPFLAGS_HEAPTYPE) && PyType_IsSubtype(type, &cl_struct_type));
+}
+
+CL_INLINE cl_place cl_struct_place(cl_struct *self) {
+    return (cl_place){self->data, atomic_load_explicit(&self->kept, memory_order_acquire), self->offset};
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* The operating-system calls of system.h, for Linux. */
+#include "system.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <time.h>
+
+void *cl_system_open(const char *file, const char **reason) {
+    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        *reason = dlerror();
+    return library;
+}
+
+void *cl_system_symbol(void *library, const char *name) { return dlsym(library, name); }
+
+const char *cl_system_file_of(const void *address) {
+    Dl_info info;
+    return dladdr(address, &info) ? info.dli_fname : NULL;
+}
+
+const char *cl_system_environment(const char *name) { return getenv(name); }
+
+uint64_t cl_system_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void cl_system_pause(void) { nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL); }
+
+void cl_system_after_fork(void (*reset)(void)) { pthread_atfork(NULL, NULL, reset); }

@@ -1,0 +1,18 @@
+/* Every call to the operating system. None needs the GIL. */
+#ifndef CULEAN_SYSTEM_H
+#define CULEAN_SYSTEM_H
+
+#include "cpython.h"
+
+/* Loads a shared library by path or soname. On failure returns NULL and points `reason` at the cause. */
+CL_EXPORT void *cl_system_open(const char *file, const char **reason);
+CL_EXPORT void *cl_system_symbol(void *library, const char *name);
+/* The file that holds `address`, or NULL. */
+CL_EXPORT const char *cl_system_file_of(const void *address);
+CL_EXPORT const char *cl_system_environment(const char *name);
+CL_EXPORT uint64_t cl_system_nanoseconds(void);
+CL_EXPORT void cl_system_pause(void);
+/* Has `reset` called in the child after every fork. */
+CL_EXPORT void cl_system_after_fork(void (*reset)(void));
+
+#endif

@@ -1,0 +1,121 @@
+/* Ties the Python objects behind a callback to the stream, graph or library that will use them.
+
+   Where the driver cannot take an object over, its keeper is never released: a leak is the lesser harm. */
+#include "driver_special.h"
+
+#include "lifetimes.h"
+
+/* A keeper for what a successful call retained. NULL if there is none to make, or with an exception. */
+static void *invoke_with_keeper(cl_frame *frame) {
+    PyObject *retained = cl_frame_retained(frame);
+    void *keeper = retained ? cl_keeper_new(retained) : NULL;
+    if (retained && !keeper)
+        return NULL;
+    if ((cl_frame_invoke(frame) < 0 || frame->status != CUDA_SUCCESS) && keeper) {
+        cl_keeper_release(keeper);
+        return NULL;
+    }
+    return keeper;
+}
+
+/* A user object passes from a graph to its clones and executable graphs, and outlasts their launches. */
+static int give_to_graph(CUgraph graph, void *keeper) {
+    __auto_type create = CL_FUNCTION(driver, cuUserObjectCreate);
+    __auto_type retain = create ? CL_FUNCTION(driver, cuGraphRetainUserObject) : NULL;
+    if (!retain)
+        return -1;
+    CUuserObject object;
+    PyThreadState *thread = PyEval_SaveThread();
+    if (create(&object, keeper, cl_keeper_release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC) == CUDA_SUCCESS)
+        retain(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+    PyEval_RestoreThread(thread);
+    return 0;
+}
+
+/* Releases the keeper once the stream has done the work that it has now. */
+static int give_to_stream(CUstream stream, void *keeper) {
+    __auto_type inspect = CL_FUNCTION(driver, cuStreamGetCaptureInfo);
+    __auto_type enqueue = inspect ? CL_FUNCTION(driver, cuLaunchHostFunc) : NULL;
+    if (!enqueue)
+        return -1;
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+    CUgraph graph = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    CUresult status = inspect(stream, &capture, NULL, &graph, NULL, NULL, NULL);
+    if (status == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE)
+        enqueue(stream, cl_keeper_release, keeper);
+    PyEval_RestoreThread(thread);
+    return status == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? give_to_graph(graph, keeper) : 0;
+}
+
+static int outcome_without_keeper(void) { return PyErr_Occurred() ? -1 : 0; }
+
+int cl_driver_keep_with_stream(cl_frame *frame) {
+    void *keeper = invoke_with_keeper(frame);
+    return keeper ? give_to_stream(cl_frame_subject(frame), keeper) : outcome_without_keeper();
+}
+
+int cl_driver_keep_with_graph(cl_frame *frame) {
+    void *keeper = invoke_with_keeper(frame);
+    return keeper ? give_to_graph(cl_frame_subject(frame), keeper) : outcome_without_keeper();
+}
+
+int cl_driver_keep_with_node(cl_frame *frame) {
+    void *keeper = invoke_with_keeper(frame);
+    /* Only drivers from 13.1 on tell which graph a node is in. */
+    __auto_type find = keeper ? CL_FIND(driver, cuGraphNodeGetContainingGraph) : NULL;
+    if (!find)
+        return outcome_without_keeper();
+    CUgraph graph;
+    PyThreadState *thread = PyEval_SaveThread();
+    CUresult status = find(cl_frame_subject(frame), &graph);
+    PyEval_RestoreThread(thread);
+    return status == CUDA_SUCCESS ? give_to_graph(graph, keeper) : 0;
+}
+
+/* An executable graph may be destroyed while it runs, so each launch holds what its updates brought. */
+int cl_driver_launch_graph(cl_frame *frame) {
+    PyObject *kept = cl_kept_with(cl_subject_family(frame), cl_frame_subject(frame));
+    if (!kept)
+        return PyErr_Occurred() ? -1 : cl_frame_invoke(frame);
+    int outcome = cl_frame_retain(frame, kept);
+    Py_DECREF(kept);
+    void *keeper = outcome < 0 ? NULL : invoke_with_keeper(frame);
+    return keeper ? give_to_stream(frame->values[frame->function->subject + 1].p, keeper) : outcome_without_keeper();
+}
+
+typedef struct {
+    CUhostFn destroy;
+    void *data, *keeper;
+} user_object;
+
+static void destroy_user_object(void *pointer) {
+    user_object *object = pointer;
+    object->destroy(object->data);
+    cl_keeper_release(object->keeper);
+}
+
+int cl_driver_create_user_object(cl_frame *frame) {
+    cl_value *data = &frame->values[frame->function->subject], *destroy = data + 1;
+    PyObject *retained = cl_frame_retained(frame);
+    if (!retained || !destroy->p)
+        return cl_frame_invoke(frame);
+    user_object *object = cl_arena_allocate(cl_frame_lasting_arena(frame), sizeof *object);
+    void *keeper = object ? cl_keeper_new(retained) : NULL;
+    if (!keeper)
+        return -1;
+    *object = (user_object){(CUhostFn)destroy->p, data->p, keeper};
+    data->p = object;
+    destroy->p = (void *)destroy_user_object;
+    int outcome = cl_frame_invoke(frame);
+    if (outcome < 0 || frame->status != CUDA_SUCCESS)
+        cl_keeper_release(keeper);
+    return outcome;
+}
+
+/* Without options the driver has copied all that it needs, and the image can go. */
+int cl_driver_load_library(cl_frame *frame) {
+    const cl_value *end = frame->values + frame->function->count;
+    bool has_options = end[-1].u || end[-4].u;
+    return has_options ? cl_run_and_keep(frame) : cl_frame_invoke(frame);
+}

@@ -1,0 +1,26 @@
+/* Struct methods that no header describes. */
+#include "driver_special.h"
+
+#include "arguments.h"
+
+static PyObject *set_dsts_srcs(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    CL_SIGNATURE(signature, "set_dsts_srcs", 2, "dsts", "srcs");
+    PyObject *bound[2];
+    if (cl_bind(&signature, args, nargs, kwnames, bound) < 0)
+        return NULL;
+    Py_ssize_t destinations = PyObject_Length(bound[0]), sources = destinations < 0 ? -1 : PyObject_Length(bound[1]);
+    if (sources < 0)
+        return NULL;
+    if (sources != destinations)
+        return PyErr_Format(PyExc_ValueError, "set_dsts_srcs() expected lists of one length, got %zd and %zd",
+                            destinations, sources);
+    if (PyObject_SetAttrString(self, "srcs", bound[1]) < 0 || PyObject_SetAttrString(self, "dsts", bound[0]) < 0)
+        return NULL;
+    Py_RETURN_NONE;
+}
+
+PyMethodDef cl_driver_batch_methods[] = {
+    {"set_dsts_srcs", CL_METHOD(set_dsts_srcs), CL_FAST,
+     "set_dsts_srcs($self, /, dsts, srcs)\n--\n\nSets both lists of addresses, and `count` to their length."},
+    {0},
+};

@@ -1,0 +1,9 @@
+"""Prints the build requirements and the named dependency groups of pyproject.toml, one to a line."""
+
+import sys
+import tomllib
+from pathlib import Path
+
+project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text(encoding="utf-8"))
+groups = [project["dependency-groups"][name] for name in sys.argv[1:]]
+print(*project["build-system"]["requires"], *project["project"]["dependencies"], *sum(groups, []), sep="\n")

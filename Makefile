@@ -10,7 +10,9 @@ export PATH := $(BIN):$(PATH)
 example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
 
+# The GPU tests get a process of their own, since the others put a fake in the driver's place.
 test: install $(VENV)/test.done
+	$(BIN)/python -m pytest tests/gpu
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
 bench: install $(VENV)/test.done

@@ -80,7 +80,7 @@ def build_library(name: str) -> Library:
     symbols = read_symbols(header, rules)
     modules = [_module(module, header, rules, symbols) for module in rules.table("modules")]
     rules.check_all_used()
-    fields = {key: json.dumps(options[key]) for key in ("name", "file", "install") if key in options}
+    fields: dict[str, str] = {key: json.dumps(options[key]) for key in ("name", "file", "install") if key in options}
     fields |= {key: options[key] for key in ("resolve", "version", "describe", "too_small") if key in options}
     includes = includes_of(options["headers"], options.get("defines", ()))
     return Library(name, header, includes, list(symbols.values()), modules, fields, options.get("special", ""))

@@ -83,7 +83,7 @@ class Functions:
         if self.header.is_opaque(ctype) or self.header.callback_of(ctype) or not isinstance(resolved, Pointer):
             return self._value_shape(ctype, options)
         if shape := self._pointer_shape(resolved.target, options):
-            return shape
+            return (shape[0], shape[1], "in") if options.get("kind") else shape
         if options.get("kind"):
             return self.types.address(), "", "in"
         raise self.rules.error(f"{where} is a pointer of unknown extent: give it a `length`, a `kind` or `address`")

@@ -166,7 +166,7 @@ class Types:
             return self.all[key]
         options = self.about("types", c_name)
         created = Type(key, "enum", enum.spelling, self._class_name(c_name, options), has_class=True, doc=enum.doc)
-        created.either_sign = True
+        created.either_sign, created.flags = True, {"raising"} if self.raising else set()
         prefix = options.get("prefix", names.common_prefix(list(enum.enumerators)) if self.raising else "")
         created.enumerators = self.enumerators(enum.enumerators, prefix)
         return self._add(created, options)
@@ -184,7 +184,9 @@ class Types:
         docs = {key: macro.doc for key, macro in self.header.macros.items() if matches(options["members"], key)}
         if not docs:
             raise self.rules.error(f"[groups] {name}: no macro matches")
-        created = Type(f"group_{name}", "enum", "int64_t", name, has_class=True, doc=options.get("doc", ""))
+        created = Type(
+            f"group_{name}", "enum", "int64_t", name, {"raising"}, has_class=True, doc=options.get("doc", "")
+        )
         created.enumerators = self.enumerators(docs, options.get("prefix", ""), options.get("suffix", ""))
         return self._add(created)
 
@@ -335,10 +337,10 @@ class Types:
         """Adds `anon_struct0` and so on, which count the untagged structs and unions inside others."""
         counts = {"struct": 0, "union": 0}
         for key, record in self.header.records.items():
-            if not record.tag and record.path not in self.header.typedefs or not record.spelling:
+            if (not record.tag and record.path not in self.header.typedefs) or not record.spelling:
                 keyword = key.partition(" ")[0]
-                if record.spelling and (found := self.all.get(f"struct_{record.path}")):
-                    self.exports[f"anon_{keyword}{counts[keyword]}"] = found
+                if record.spelling:
+                    self.exports[f"anon_{keyword}{counts[keyword]}"] = self.struct(key, record)
                 counts[keyword] += 1
 
     def dtypes(self) -> dict[str, Type]:

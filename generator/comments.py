@@ -31,7 +31,7 @@ def plain_text(comment: str) -> str:
             kept.append(line)
     text = "\n".join(kept)
     for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        text = pattern.sub(replacement, text)
     return text.strip()
 
 

@@ -56,7 +56,7 @@ class Record:
     path: str  # its tag or typedef, or that of its parent and the members that lead to it
     is_union: bool
     doc: str
-    members: list[Declaration] = field(default_factory=list)
+    members: list[Declaration]
 
 
 @dataclass

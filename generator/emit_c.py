@@ -15,7 +15,11 @@ _ESCAPES = {ord("\n"): "\\n", ord('"'): '\\"', ord("\\"): "\\\\", ord("?"): "\\?
 def literal(text: str) -> str:
     if not text:
         return "NULL"
-    return '"' + "".join(_ESCAPES.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in text.encode()) + '"'
+    return (
+        '"'
+        + "".join(_ESCAPES.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in text.encode())
+        + '"'
+    )
 
 
 def _flags(flags: Iterable[str], *expressions: str) -> str:
@@ -56,7 +60,9 @@ def symbols_source(library: Library) -> str:
         address = f"(void *){symbol.name}" if symbol.is_inline else "NULL"
         versions = f"{literal(symbol.request)}, {symbol.version}, {symbol.per_thread_version}"
         lines.append(f'    {{"{symbol.name}", &cl_{name}_library, {versions}, {address}}},')
-    fields = _fields(**library.fields, headers=literal(cuda_version()), symbols=f"cl_{name}_symbols", count=len(library.symbols))
+    fields = _fields(
+        **library.fields, headers=literal(cuda_version()), symbols=f"cl_{name}_symbols", count=len(library.symbols)
+    )
     return _BANNER + _includes(library) + "\n".join([*lines, "};", f"cl_library cl_{name}_library = {fields};\n"])
 
 
@@ -100,7 +106,9 @@ class _ModuleWriter:
     def callback(self, callback: Callback) -> str:
         signature = callback.signature
         names = [f"argument{index}" for index in range(len(signature.parameters))]
-        declared = ", ".join(self.header.spell(item.type, name) for item, name in zip(signature.parameters, names, strict=True))
+        declared = ", ".join(
+            self.header.spell(item.type, name) for item, name in zip(signature.parameters, names, strict=True)
+        )
         result = self.header.spell(signature.result)
         invoke = f"cl_callback_invoke(&@, (const void *const[]){{{', '.join('&' + name for name in names)}}})"
         fields = _fields(
@@ -147,10 +155,16 @@ class _ModuleWriter:
 
     def contents(self, item: Type) -> dict[str, object]:
         if item.form == "enum":
-            rows = "".join(f'    {{"{row.name}", (int64_t)({row.c_name}), {literal(row.doc)}}},\n' for row in item.enumerators)
+            rows = "".join(
+                f'    {{"{row.name}", (int64_t)({row.c_name}), {literal(row.doc)}}},\n' for row in item.enumerators
+            )
             self.lines.append(f"static const cl_enumerator {item.key}_items[] = {{\n{rows}}};")
             self.lines.append(f"static cl_enum_class {item.key}_class;")
-            return {"enumerators": f"{item.key}_items", "count": len(item.enumerators), "enum_class": f"&{item.key}_class"}
+            return {
+                "enumerators": f"{item.key}_items",
+                "count": len(item.enumerators),
+                "enum_class": f"&{item.key}_class",
+            }
         fields: dict[str, object] = {"count": item.count, "item": item.item and f"&{item.item.key}"}
         if item.has_class:
             self.lines.append(f"static cl_class {item.key}_class;")
@@ -194,15 +208,25 @@ class _ModuleWriter:
             for index, item in enumerate(function.parameters)
             if _mentioned(expression, item.c_name)
         )
-        return self.define("of_values", f"static uint64_t @(CL_UNUSED const cl_value *values) {{ {names}return {expression}; }}")
+        return self.define(
+            "of_values", f"static uint64_t @(CL_UNUSED const cl_value *values) {{ {names}return {expression}; }}"
+        )
 
     def query(self, function: Function, symbol: Symbol) -> str:
         """The companion takes what the function has under the same name or type, and one pointer to the length."""
         arguments = []
         for wanted in symbol.signature.parameters:
-            given = [(item.c_name != wanted.name, index) for index, item in enumerate(function.parameters) if item.ctype == wanted.type and item.is_argument]
+            given = [
+                (item.c_name != wanted.name, index)
+                for index, item in enumerate(function.parameters)
+                if item.ctype == wanted.type and item.is_argument
+            ]
             is_length = isinstance(wanted.type, Pointer) and not any(not differs for differs, _ in given)
-            arguments.append(f"({self.header.spell(wanted.type)})length" if is_length else _argument(self.header, wanted.type, min(given)[1]))
+            arguments.append(
+                f"({self.header.spell(wanted.type)})length"
+                if is_length
+                else _argument(self.header, wanted.type, min(given)[1])
+            )
         call = f"return (({symbol.pointer_type})address)({', '.join(arguments)});"
         return "&" + self.define(
             "query",
@@ -236,14 +260,17 @@ class _ModuleWriter:
             call = f"*{_argument(self.header, function.parameters[-1].ctype, len(arguments))} = {call}, 0"
         elif function.returns != "status":
             call = f"{call}, 0" if function.returns == "nothing" else f"{function.returns}({call})"
-        return self.define("call", f"static int64_t @(void *address, CL_UNUSED const cl_value *values) {{ return {call}; }}")
+        return self.define(
+            "call", f"static int64_t @(void *address, CL_UNUSED const cl_value *values) {{ return {call}; }}"
+        )
 
     def function(self, function: Function) -> None:
         name = function.name
         rows = "".join(f"    {self.parameter(function, item)},\n" for item in function.parameters)
         keywords = "".join(f'"{item.name}", ' for item in function.arguments)
         required = sum(item.default is None for item in function.arguments)
-        signature = f'{{"{name}", (const char *const[]){{{keywords}NULL}}, &keywords_{name}, {len(function.arguments)}, {required}}}'
+        counts = f"{len(function.arguments)}, {required}"
+        signature = f'{{"{name}", (const char *const[]){{{keywords}NULL}}, &keywords_{name}, {counts}}}'
         fields = _fields(
             signature=signature,
             module="&module",
@@ -270,19 +297,29 @@ class _ModuleWriter:
 
     def source(self) -> str:
         module = self.module
-        self.lines += ["static cl_module module;", *(f"static CL_UNUSED const cl_type {item.key};" for item in module.types)]
+        self.lines += [
+            "static cl_module module;",
+            *(f"static CL_UNUSED const cl_type {item.key};" for item in module.types),
+        ]
         for item in module.types:
             self.type(item)
         for function in module.functions:
             self.function(function)
         self.table("PyMethodDef methods", map(_method, module.functions))
-        self.lines.append("static const cl_function *const functions[] = {" + "".join(f"&function_{item.name}, " for item in module.functions) + "NULL};")
+        self.lines.append(
+            "static const cl_function *const functions[] = {"
+            + "".join(f"&function_{item.name}, " for item in module.functions)
+            + "NULL};"
+        )
         self.table("const cl_export exports", (f'{{"{name}", &{item.key}}}' for name, item in module.exports.items()))
         self.table("const cl_export dtypes", (f'{{"{name}", &{item.key}}}' for name, item in module.dtypes.items()))
         self.table("const cl_constant constants", (self.constant(*item) for item in module.constants.items()))
         self.table(
             "const cl_error errors",
-            (f'{{"{module.name}.{item.name}", {item.status}, "{item.status}", {literal(item.doc)}}}' for item in module.errors),
+            (
+                f'{{"{module.name}.{item.name}", {item.status}, "{item.status}", {literal(item.doc)}}}'
+                for item in module.errors
+            ),
         )
         fields = _fields(
             definition=f'{{PyModuleDef_HEAD_INIT, "{module.name}", {literal(module.doc)}, .m_slots = cl_module_slots}}',
@@ -293,7 +330,8 @@ class _ModuleWriter:
             **module.hooks,
         )
         self.lines.append(f"static cl_module module = {fields};")
-        self.lines.append(f"PyMODINIT_FUNC PyInit_{module.name.rpartition('.')[2]}(void) {{ return PyModuleDef_Init(&module.definition); }}")
+        entry = f"PyInit_{module.name.rpartition('.')[2]}"
+        self.lines.append(f"PyMODINIT_FUNC {entry}(void) {{ return PyModuleDef_Init(&module.definition); }}")
         return f'{_BANNER}#include "module.h"\n{_includes(self.library)}' + "\n".join(self.lines) + "\n"
 
     def constant(self, name: str, macro: str) -> str:
@@ -303,7 +341,9 @@ class _ModuleWriter:
 
 
 def _method(function: Function) -> str:
-    arguments = "".join(f", {item.name}" + ("" if item.default is None else f"={item.default}") for item in function.arguments)
+    arguments = "".join(
+        f", {item.name}" + ("" if item.default is None else f"={item.default}") for item in function.arguments
+    )
     doc = f"{function.name}($module, /{arguments})\n--\n\n{function.doc}"
     return f'{{"{function.name}", CL_METHOD(entry_{function.name}), CL_FAST, {literal(doc)}}}'
 

@@ -122,22 +122,22 @@ class _Reader:
             enumerators = {item.name: self.doc(item) for item in node.values.enumerators}
             self.header.enums[key] = Enum(node.name or "", spelling, self.doc(node), enumerators)
         elif not isinstance(node, c_ast.Enum) and node.decls is not None:
-            record = Record(node.name or "", spelling, path, keyword == "union", self.doc(node))
-            self.header.records[key] = record
-            record.members = self.members(node, spelling, path)
+            members = self.members(node, spelling, path)
+            self.header.records[key] = Record(
+                node.name or "", spelling, path, keyword == "union", self.doc(node), members
+            )
         return key
 
     def members(self, node: Any, spelling: str, path: str) -> list[Declaration]:
         members = []
-        for index, item in enumerate(node.decls):
+        for item in node.decls:
             if item.name:
                 ctype = self.convert(item.type, f"__typeof__((({spelling} *)0)->{item.name})", f"{path}_{item.name}")
             elif isinstance(item.type, c_ast.Struct | c_ast.Union):
                 # Its members are reached as the parent's, so they take the parent's spelling and path.
-                ctype = Named(f"{type(item.type).__name__.lower()} <{path} {index} {len(self.header.records)}>")
-                record = Record("", "", path, isinstance(item.type, c_ast.Union), "")
-                self.header.records[ctype.name] = record
-                record.members = self.members(item.type, spelling, path)
+                inner = self.members(item.type, spelling, path)
+                ctype = Named(f"{type(item.type).__name__.lower()} <{path} {len(self.header.records)}>")
+                self.header.records[ctype.name] = Record("", "", path, isinstance(item.type, c_ast.Union), "", inner)
             else:
                 ctype = self.convert(item.type)
             members.append(Declaration(item.name or "", ctype, self.doc(item), self.text(item.bitsize)))

@@ -1,7 +1,6 @@
 """The raising dialect's names, as rules over the C ones."""
 
 import keyword
-import os
 import re
 from collections.abc import Sequence
 
@@ -35,8 +34,7 @@ def unreserved(name: str, reserved: Sequence[str] = ()) -> str:
 
 def common_prefix(names: Sequence[str]) -> str:
     """The longest run of whole words that all names start with, and after which none starts with a digit."""
-    prefix = os.path.commonprefix(list(names))
-    prefix = prefix[: prefix.rfind("_") + 1]
-    while prefix and any(not name[len(prefix) :][:1].isalpha() for name in names):
+    prefix = names[0][: names[0].rfind("_") + 1]
+    while prefix and not all(name.startswith(prefix) and name[len(prefix) :][:1].isalpha() for name in names):
         prefix = prefix[: prefix.rfind("_", 0, -1) + 1]
     return prefix

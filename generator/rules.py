@@ -16,10 +16,34 @@ DIALECTS = ("status", "raising")
 POINTER_FLAGS = {"optional", "retained", "takes_address", "path", "takes_bytes", "required", "written"}
 _SHAPE = {"name", "type", "container", "length", "sets", "callback", "address", "annotation"} | POINTER_FLAGS
 _KEYS = {
-    "functions": {"exclude", "name", "run", "subject", "call", "returns", "bare", "doc", "annotation", "order"},
+    "functions": {
+        "exclude",
+        "name",
+        "run",
+        "subject",
+        "call",
+        "returns",
+        "bare",
+        "doc",
+        "annotation",
+        "order",
+        "version",
+    },
     "parameters": _SHAPE | {"kind", "direction", "filled", "ask", "default", "other", "second", "attributes", "detail"},
     "members": _SHAPE | {"access", "hidden", "active", "initial", "hexadecimal", "detail"},
-    "types": {"exclude", "name", "family", "base", "plain", "prefix", "sequence", "dtype", "methods", "failure", "also"},
+    "types": {
+        "exclude",
+        "name",
+        "family",
+        "base",
+        "plain",
+        "prefix",
+        "sequence",
+        "dtype",
+        "methods",
+        "failure",
+        "also",
+    },
     "enumerators": {"exclude", "name", "error"},
 }
 _TABLES = {"library", "modules", "variants", "attributes", "groups"}

@@ -43,6 +43,8 @@ def _add_versions(symbols: dict[str, Symbol], header: Header, rules: Rules) -> N
         # A header declares only the newest ABIs of a function.
         for symbol, version in zip(declared, known[len(known) - len(declared) :], strict=True):
             _set_version(symbol, version, versions)
+            if later := rules.about("functions", [api_name(header, symbol.name)], "").get("version"):
+                symbol.version = symbol.per_thread_version = later
         for symbol in group:
             if symbol not in declared:
                 _set_version(symbol, int(symbol.pointer_type.rpartition("_v")[2]), versions)

@@ -5,5 +5,5 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text(encoding="utf-8"))
-groups = [project["dependency-groups"][name] for name in sys.argv[1:]]
-print(*project["build-system"]["requires"], *project["project"]["dependencies"], *sum(groups, []), sep="\n")
+grouped = [item for name in sys.argv[1:] for item in project["dependency-groups"][name]]
+print(*project["build-system"]["requires"], *project["project"]["dependencies"], *grouped, sep="\n")

@@ -18,9 +18,7 @@ FOLDER = os.path.join(os.path.dirname(__file__), "site", "cuda", "bindings")
 
 def find_nvidia() -> tuple[str, str] | None:
     """The folder and version of NVIDIA's package, if it is installed."""
-    import cuda
-
-    for parent in cuda.__path__:
+    for parent in __import__("cuda").__path__:
         folder = os.path.join(parent, "bindings")
         if os.path.exists(os.path.join(folder, "__init__.py")):
             return folder, _read_version(os.path.join(folder, "_version.py"))
@@ -89,7 +87,7 @@ def become(module: "ModuleType") -> None:
     _point_at(module, nvidia_folder or FOLDER)
     if not nvidia_folder:
         vars(module).update(__version__=API_VERSION, __doc__="CUDA's C libraries for Python, served by culean.")
-        if _MetadataFinder not in sys.meta_path:  # type: ignore[comparison-overlap]
+        if _MetadataFinder not in sys.meta_path:
             sys.meta_path.insert(0, _MetadataFinder)
         return
     import importlib.machinery

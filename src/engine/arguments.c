@@ -31,8 +31,8 @@ static Py_ssize_t find_keyword(PyObject *names, PyObject *name, Py_ssize_t guess
 int cl_bind(const cl_signature *signature, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
             PyObject **bound) {
     if (nargs > signature->count)
-        return cl_refuse(PyExc_TypeError, "%s() takes at most %d positional arguments (%zd given)",
-                         signature->name, signature->count, nargs);
+        return cl_refuse(PyExc_TypeError, "%s() takes at most %d positional arguments (%zd given)", signature->name,
+                         signature->count, nargs);
     for (Py_ssize_t i = 0; i < signature->count; i++)
         bound[i] = i < nargs ? args[i] : NULL;
     if (kwnames) {

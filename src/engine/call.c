@@ -16,7 +16,8 @@ int cl_call_bind(const cl_function *function, PyObject *const *args, Py_ssize_t 
     for (int i = 0; function->signature.required < function->signature.count && i < function->count; i++) {
         const cl_parameter *parameter = &function->parameters[i];
         if (parameter->argument >= 0 && !bound[parameter->argument])
-            bound[parameter->argument] = parameter->flags & CL_HAS_DEFAULT ? cl_small_int(parameter->fallback) : Py_None;
+            bound[parameter->argument] =
+                parameter->flags & CL_HAS_DEFAULT ? cl_small_int(parameter->fallback) : Py_None;
     }
     return 0;
 }

@@ -62,7 +62,8 @@ CL_INLINE int cl_finish_all(const cl_function *function, cl_frame *frame) {
     CL_UNROLL
     for (int i = 0; i < function->count; i++) {
         const cl_parameter *parameter = &function->parameters[i];
-        if (parameter->flags & CL_WRITTEN && parameter->kind->finish && parameter->kind->finish(frame, parameter, i) < 0)
+        if (parameter->flags & CL_WRITTEN && parameter->kind->finish &&
+            parameter->kind->finish(frame, parameter, i) < 0)
             return -1;
     }
     return 0;
@@ -124,10 +125,9 @@ CL_INLINE PyObject *cl_call_inline(PyObject *const *args, Py_ssize_t nargs, PyOb
 }
 
 /* The one-line entry point of a function. `call` is cl_call, cl_call_inline or a hand-written equal. */
-#define CL_ENTRY(entry, call, function)                                                                      \
-    static PyObject *entry(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,             \
-                           PyObject *kwnames) {                                                              \
-        return call(args, nargs, kwnames, &(function));                                                      \
+#define CL_ENTRY(entry, call, function)                                                                                \
+    static PyObject *entry(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {  \
+        return call(args, nargs, kwnames, &(function));                                                                \
     }
 
 #endif

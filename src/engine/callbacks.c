@@ -23,7 +23,8 @@ static PyObject *argument_to(const cl_type *type, const void *argument) {
     return copy;
 }
 
-static int call_closure(const cl_callback *callback, PyObject *closure, const void *const *arguments, cl_value *answer) {
+static int call_closure(const cl_callback *callback, PyObject *closure, const void *const *arguments,
+                        cl_value *answer) {
     PyObject *args = PyTuple_New(callback->count);
     for (int i = 0; args && i < callback->count; i++) {
         PyObject *item = i == callback->data ? Py_NewRef(PyTuple_GET_ITEM(closure, 1))

@@ -55,9 +55,10 @@ static inline void PyErr_SetRaisedException(PyObject *error) {
 
 /* Module slots that every extension module of culean declares. */
 #if PY_VERSION_HEX >= 0x030D0000
-#define CL_MODULE_SLOTS                                                                                      \
-    {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED},                              \
-        {Py_mod_gil, Py_MOD_GIL_NOT_USED}, {0, NULL}
+#define CL_MODULE_SLOTS                                                                                                \
+    {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED}, {Py_mod_gil, Py_MOD_GIL_NOT_USED}, {   \
+        0, NULL                                                                                                        \
+    }
 #else
 #define CL_MODULE_SLOTS {0, NULL}
 #endif

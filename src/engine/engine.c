@@ -5,14 +5,14 @@
 
 static int execute(PyObject *module) {
     static bool ready;
-    if (!ready && (cl_enums_ready() < 0 || cl_handles_ready() < 0 || cl_holds_ready() < 0 || cl_structs_ready() < 0 ||
-                   cl_arrays_ready() < 0 || cl_exceptions_ready() < 0 || cl_lifetimes_ready() < 0 ||
-                   cl_numpy_bridge_ready() < 0))
+    if (!ready &&
+        (cl_enums_ready() < 0 || cl_handles_ready() < 0 || cl_holds_ready() < 0 || cl_structs_ready() < 0 ||
+         cl_arrays_ready() < 0 || cl_exceptions_ready() < 0 || cl_lifetimes_ready() < 0 || cl_numpy_bridge_ready() < 0))
         return -1;
     ready = true;
-    PyTypeObject *classes[] = {&cl_enum_type,          &cl_enum_metatype,       &cl_handle_type,
-                               &cl_struct_type,        &cl_status_struct_type,  &cl_raising_struct_type,
-                               &cl_struct_array_type,  &cl_status_error_type,   (PyTypeObject *)cl_list_too_short};
+    PyTypeObject *classes[] = {&cl_enum_type,         &cl_enum_metatype,      &cl_handle_type,
+                               &cl_struct_type,       &cl_status_struct_type, &cl_raising_struct_type,
+                               &cl_struct_array_type, &cl_status_error_type,  (PyTypeObject *)cl_list_too_short};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(classes); i++)
         if (PyModule_AddType(module, classes[i]) < 0)
             return -1;

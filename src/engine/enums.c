@@ -10,8 +10,7 @@ static PyObject *members_key, *singletons_key, *doc_key;
 static PyObject *member_lookup(PyObject *type, PyObject *value) {
     PyObject *singletons = PyObject_GetAttr(type, singletons_key), *member = NULL;
     if (singletons && PyDict_GetItemRef(singletons, value, &member) == 0)
-        PyErr_Format(PyExc_ValueError, "%S is not a valid %s", value,
-                     cl_short_name(((PyTypeObject *)type)->tp_name));
+        PyErr_Format(PyExc_ValueError, "%S is not a valid %s", value, cl_short_name(((PyTypeObject *)type)->tp_name));
     Py_XDECREF(singletons);
     return member;
 }
@@ -90,8 +89,7 @@ typedef struct {
 static int builder_start(builder *build, PyTypeObject *type) {
     PyObject *namespace = cl_type_namespace(type);
     *build = (builder){type, PyDict_New(), PyDict_New()};
-    bool failed = !build->members || !build->singletons ||
-                  PyDict_SetItem(namespace, members_key, build->members) < 0 ||
+    bool failed = !build->members || !build->singletons || PyDict_SetItem(namespace, members_key, build->members) < 0 ||
                   PyDict_SetItem(namespace, singletons_key, build->singletons) < 0;
     Py_XDECREF(build->members);
     Py_XDECREF(build->singletons);
@@ -145,9 +143,28 @@ static int add_enumerator(builder *build, cl_enum_class *cls, const cl_enumerato
 static PyObject *class_call(PyObject *type, PyObject *const *args, size_t nargsf, PyObject *kwnames) {
     Py_ssize_t count = PyVectorcall_NARGS(nargsf) + (kwnames ? PyTuple_GET_SIZE(kwnames) : 0);
     if (count != 1 || (kwnames && PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(kwnames, 0), "value")))
-        return PyErr_Format(PyExc_TypeError, "%s() takes one value",
-                            cl_short_name(((PyTypeObject *)type)->tp_name));
+        return PyErr_Format(PyExc_TypeError, "%s() takes one value", cl_short_name(((PyTypeObject *)type)->tp_name));
     return member_lookup(type, args[0]);
+}
+
+/* The status dialect lists members by value. Headers nearly do, so an insertion sort has little to move. */
+static int add_enumerators(builder *build, const cl_type *type) {
+    const cl_enumerator **order = (const cl_enumerator **)PyMem_Calloc(type->count + 1, sizeof *order);
+    if (!order) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    for (uint32_t i = 0, place; i < type->count; i++) {
+        const cl_enumerator *next = &type->enumerators[i];
+        for (place = i; place && !(type->flags & CL_RAISING) && order[place - 1]->value > next->value; place--)
+            order[place] = order[place - 1];
+        order[place] = next;
+    }
+    int outcome = 0;
+    for (uint32_t i = 0; outcome == 0 && i < type->count; i++)
+        outcome = add_enumerator(build, type->enum_class, order[i]);
+    PyMem_Free((void *)order);
+    return outcome;
 }
 
 PyTypeObject *cl_enum_create(const cl_type *type) {
@@ -165,10 +182,8 @@ PyTypeObject *cl_enum_create(const cl_type *type) {
         doc->text = type->doc;
     builder build;
     bool failed = !doc || PyDict_SetItem(cl_type_namespace(created), doc_key, (PyObject *)doc) < 0 ||
-                  builder_start(&build, created) < 0;
+                  builder_start(&build, created) < 0 || add_enumerators(&build, type) < 0;
     Py_XDECREF(doc);
-    for (uint32_t i = 0; !failed && i < type->count; i++)
-        failed = add_enumerator(&build, cls, &type->enumerators[i]) < 0;
     if (failed) {
         Py_XDECREF(created);
         return NULL;
@@ -217,7 +232,7 @@ static int metatype_init(PyObject *self, PyObject *args, PyObject *kwargs) {
 }
 
 static PyObject *metatype_iterate(PyObject *self) {
-    PyObject *members = PyObject_GetAttr(self, members_key);
+    PyObject *members = PyObject_GetAttr(self, singletons_key);
     PyObject *values = members ? PyMapping_Values(members) : NULL;
     PyObject *iterator = values ? PyObject_GetIter(values) : NULL;
     Py_XDECREF(values);
@@ -226,7 +241,7 @@ static PyObject *metatype_iterate(PyObject *self) {
 }
 
 static Py_ssize_t metatype_length(PyObject *self) {
-    PyObject *members = PyObject_GetAttr(self, members_key);
+    PyObject *members = PyObject_GetAttr(self, singletons_key);
     Py_ssize_t length = members ? PyObject_Length(members) : -1;
     Py_XDECREF(members);
     return length;

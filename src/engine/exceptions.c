@@ -85,8 +85,9 @@ static int create_classes(cl_module *module) {
     while (module->errors[count].name)
         count++;
     PyObject **classes = (PyObject **)PyMem_RawCalloc(count + 1, sizeof(PyObject *));
-    PyObject *base = classes ? derive(module->error_name, "Base of this module's exceptions.", (PyObject *)&cl_status_error_type)
-                             : PyErr_NoMemory();
+    PyObject *base =
+        classes ? derive(module->error_name, "Base of this module's exceptions.", (PyObject *)&cl_status_error_type)
+                : PyErr_NoMemory();
     PyObject *capsule = base ? PyCapsule_New(module, table_key, NULL) : NULL;
     bool failed = !capsule || PyObject_SetAttrString(base, table_key, capsule) < 0;
     Py_XDECREF(capsule);

@@ -69,9 +69,7 @@ static PyObject *handle_new(PyTypeObject *cls, PyObject *args, PyObject *kwargs)
     return cl_call_flattened(handle_construct, (PyObject *)cls, args, kwargs);
 }
 
-int cl_ignore_init(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(kwargs)) {
-    return 0;
-}
+int cl_ignore_init(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(kwargs)) { return 0; }
 
 static PyObject *handle_int(PyObject *self) {
     const cl_handle *handle = (cl_handle *)self;
@@ -96,8 +94,7 @@ static PyObject *handle_compare(PyObject *self, PyObject *other, int operation) 
     const cl_handle *left = (cl_handle *)self, *right = (cl_handle *)other;
     if ((operation != Py_EQ && operation != Py_NE) || !PyObject_TypeCheck(other, &left->type->cls->type))
         Py_RETURN_NOTIMPLEMENTED;
-    return Py_NewRef((cl_handle_value(left) == cl_handle_value(right)) == (operation == Py_EQ) ? Py_True
-                                                                                               : Py_False);
+    return Py_NewRef((cl_handle_value(left) == cl_handle_value(right)) == (operation == Py_EQ) ? Py_True : Py_False);
 }
 
 static PyObject *handle_get_ptr(PyObject *self, PyObject *Py_UNUSED(ignored)) {

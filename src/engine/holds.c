@@ -179,7 +179,8 @@ static int check_unset_lists(const cl_type *type, const char *data) {
 static int check_hold(cl_frame *frame, cl_hold *hold, const char *pointer) {
     const cl_member *member = hold->member;
     uint64_t needed = member->length ? member->length(pointer - member->offset) : 0;
-    if (member->flags & CL_RETAINED && cl_arena_has_objects(&hold->arena) && cl_frame_retain(frame, (PyObject *)hold) < 0)
+    if (member->flags & CL_RETAINED && cl_arena_has_objects(&hold->arena) &&
+        cl_frame_retain(frame, (PyObject *)hold) < 0)
         return -1;
     if (member->type->form != CL_ARRAY)
         return cl_check_bytes(hold->span.size, needed);

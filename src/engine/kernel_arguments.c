@@ -169,7 +169,8 @@ static int pack(cl_arena *arena, PyObject *values, PyObject *types, cl_span *spa
     pointers[count] = NULL;
     cl_value *cells = (cl_value *)(pointers + count + 1);
     for (Py_ssize_t i = 0; i < count; i++)
-        if (CL_UNLIKELY(pack_one(arena, PyTuple_GET_ITEM(values, i), PyTuple_GET_ITEM(types, i), &cells[i], &pointers[i])))
+        if (CL_UNLIKELY(
+                pack_one(arena, PyTuple_GET_ITEM(values, i), PyTuple_GET_ITEM(types, i), &cells[i], &pointers[i])))
             return cl_error_at("value %zd", i);
     *span = (cl_span){(void *)pointers, CL_UNKNOWN};
     return 0;

@@ -220,7 +220,8 @@ static int prepare_options(cl_frame *frame, const cl_parameter *parameter, int i
     /* A linker writes its results back into this array until it is destroyed. */
     cl_arena *arena = cl_frame_lasting_arena(frame);
     cl_value *values = arena ? cl_arena_zeroed(arena, count * sizeof *values) : NULL;
-    if (!values || cl_frame_retain(frame, objects) < 0 || store_options(frame, parameter, objects, values, count, true) < 0)
+    if (!values || cl_frame_retain(frame, objects) < 0 ||
+        store_options(frame, parameter, objects, values, count, true) < 0)
         return -1;
     frame->values[index].p = values;
     return store_options(frame, parameter, objects, values, count, false);

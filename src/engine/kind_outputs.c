@@ -55,7 +55,8 @@ static int prepare_array(cl_frame *frame, const cl_parameter *parameter, int ind
     uint64_t count = frame->sizes[index];
     char *items = NULL;
     /* A null array is how CUDA is asked for the count alone. */
-    if ((count || parameter->flags & CL_REQUIRED) && !(items = cl_arena_zeroed(&frame->arena, cl_times(count, item->size))))
+    if ((count || parameter->flags & CL_REQUIRED) &&
+        !(items = cl_arena_zeroed(&frame->arena, cl_times(count, item->size))))
         return -1;
     for (uint64_t i = 0; item->flags & CL_VERSIONED && i < count; i++)
         cl_struct_initialise(item, items + i * item->size);

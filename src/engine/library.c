@@ -8,8 +8,7 @@
 static void *refuse_library(const cl_library *library, PyObject *reason) {
     PyObject *exception = reason ? cl_import("cuda.pathfinder", "DynamicLibNotFoundError") : NULL;
     if (exception)
-        PyErr_Format(exception, "%s could not be loaded. %s\nLooked for: %S", library->name, library->install,
-                     reason);
+        PyErr_Format(exception, "%s could not be loaded. %s\nLooked for: %S", library->name, library->install, reason);
     Py_XDECREF(exception);
     Py_XDECREF(reason);
     return NULL;

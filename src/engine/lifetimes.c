@@ -130,7 +130,8 @@ int cl_run_and_keep(cl_frame *frame) {
     if (cl_frame_invoke(frame) < 0)
         return -1;
     PyObject *retained = cl_frame_retained(frame);
-    return retained && frame->status == 0 ? cl_keep_with(cl_subject_family(frame), cl_frame_subject(frame), retained) : 0;
+    return retained && frame->status == 0 ? cl_keep_with(cl_subject_family(frame), cl_frame_subject(frame), retained)
+                                          : 0;
 }
 
 /* The entry goes before the call: after it, another thread may be given a new handle at the same address. */

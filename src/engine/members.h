@@ -6,8 +6,8 @@
 
 /* value: a scalar that reads as a copy. view: a handle or struct that reads as a live view. fixed: an array
    inside the struct. address: void *. text: char *. list: a pointer to items. */
-CL_EXPORT extern const cl_access cl_access_value, cl_access_view, cl_access_fixed, cl_access_address,
-    cl_access_text, cl_access_list;
+CL_EXPORT extern const cl_access cl_access_value, cl_access_view, cl_access_fixed, cl_access_address, cl_access_text,
+    cl_access_list;
 
 /* The visible member of this name, or NULL without an exception. */
 const cl_member *cl_member_named(const cl_type *type, PyObject *name);

@@ -51,10 +51,10 @@ static int add(PyObject *namespace, const char *name, PyObject *object) {
 }
 
 static int add_types(const cl_module *module, PyObject *namespace) {
-    for (const cl_export *export = module->exports; export->name; export ++)
+    for (const cl_export *export = module->exports; export->name; export++)
         if (add(namespace, export->name, Py_XNewRef(create_class(export->type, namespace))) < 0)
             return -1;
-    for (const cl_export *export = module->dtypes; export->name; export ++)
+    for (const cl_export *export = module->dtypes; export->name; export++)
         if (add(namespace, export->name, cl_numpy_lazy_dtype(export->type)) < 0)
             return -1;
     return 0;
@@ -83,7 +83,8 @@ static PyObject *size_of(PyObject *Py_UNUSED(module), PyObject *const *args, Py_
 }
 
 static PyMethodDef status_methods[] = {
-    {"sizeof", CL_METHOD(size_of), CL_FAST, "sizeof($module, /, objType)\n--\n\nThe size in bytes of a handle or struct class."},
+    {"sizeof", CL_METHOD(size_of), CL_FAST,
+     "sizeof($module, /, objType)\n--\n\nThe size in bytes of a handle or struct class."},
     {0},
 };
 

@@ -22,8 +22,8 @@ static const char *format_of(const cl_type *type) {
 
 static int add_field(PyObject *fields, const cl_member *member) {
     bool is_pointer = member->access == &cl_access_list;
-    PyObject *field = Py_BuildValue("(NI)", is_pointer ? PyUnicode_FromString("l") : cl_numpy_dtype(member->type),
-                                    member->offset);
+    PyObject *field =
+        Py_BuildValue("(NI)", is_pointer ? PyUnicode_FromString("l") : cl_numpy_dtype(member->type), member->offset);
     int outcome = field ? PyDict_SetItemString(fields, member->name, field) : -1;
     Py_XDECREF(field);
     return outcome;

@@ -51,7 +51,8 @@ static int describe_members(cl_class *cls) {
     for (const cl_member *member = type->members; member < type->members + type->count; member++) {
         if (member->flags & CL_HIDDEN)
             continue;
-        *descriptor++ = (PyGetSetDef){member->name, member->access->get, member->access->set, member->doc, (void *)member};
+        *descriptor++ =
+            (PyGetSetDef){member->name, member->access->get, member->access->set, member->doc, (void *)member};
         PyObject *name = PyUnicode_InternFromString(member->name);
         if (!name)
             return -1;

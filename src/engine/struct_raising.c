@@ -79,7 +79,8 @@ static PyObject *struct_from_data(PyObject *cls, PyObject *const *args, Py_ssize
     if (!memory)
         return NULL;
     const Py_buffer *view = PyMemoryView_GET_BUFFER(memory);
-    cl_struct *self = cl_struct_view((PyTypeObject *)cls, (cl_place){.data = view->buf}, memory, view->len / type->size);
+    cl_struct *self =
+        cl_struct_view((PyTypeObject *)cls, (cl_place){.data = view->buf}, memory, view->len / type->size);
     if (self)
         self->readonly = view->readonly;
     Py_DECREF(memory);
@@ -180,8 +181,8 @@ static int array_assign(PyObject *object, PyObject *key, PyObject *value) {
     if (target && target->count != source->count)
         cl_refuse(PyExc_ValueError, "expected %zd structs, got %zd", target->count, source->count);
     else if (target)
-        outcome = cl_place_copy(cl_struct_place(target), cl_struct_place(source),
-                                (size_t)source->count * self->type->size);
+        outcome =
+            cl_place_copy(cl_struct_place(target), cl_struct_place(source), (size_t)source->count * self->type->size);
     Py_XDECREF(part);
     return outcome;
 }

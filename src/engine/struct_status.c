@@ -23,8 +23,9 @@ PyObject *cl_status_struct_construct(PyObject *cls, PyObject *const *args, size_
         cl_error_at("%s() argument '_ptr'", cl_short_name(name));
         return NULL;
     }
-    PyObject *self = (PyObject *)(address.p ? cl_struct_view((PyTypeObject *)cls, (cl_place){.data = address.p}, NULL, 1)
-                                            : cl_struct_new((PyTypeObject *)cls, 1));
+    PyObject *self =
+        (PyObject *)(address.p ? cl_struct_view((PyTypeObject *)cls, (cl_place){.data = address.p}, NULL, 1)
+                               : cl_struct_new((PyTypeObject *)cls, 1));
     if (self && cl_struct_set_keywords(self, args + nargs, kwnames, "_ptr") < 0)
         Py_CLEAR(self);
     return self;

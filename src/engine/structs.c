@@ -203,9 +203,9 @@ static PyObject *struct_copy(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     cl_struct *self = (cl_struct *)object, *copy = cl_struct_new(Py_TYPE(self), (uint64_t)self->count);
     PyObject *state = copy ? subclass_state(object) : NULL;
     cl_place source = cl_struct_place(self);
-    if (copy && (restore_subclass_state((PyObject *)copy, state) < 0 ||
-                 (source.kept && cl_struct_expect_holds(copy) < 0) ||
-                 cl_place_copy(cl_struct_place(copy), source, (size_t)struct_bytes(self)) < 0))
+    if (copy &&
+        (restore_subclass_state((PyObject *)copy, state) < 0 || (source.kept && cl_struct_expect_holds(copy) < 0) ||
+         cl_place_copy(cl_struct_place(copy), source, (size_t)struct_bytes(self)) < 0))
         Py_CLEAR(copy);
     Py_XDECREF(state);
     return (PyObject *)copy;

@@ -38,14 +38,14 @@ typedef enum {
 enum {
     CL_SIGNED = 1 << 0,
     CL_OPAQUE = 1 << 1,       /* a handle that is a pointer in C, or its int in the raising dialect */
-    CL_RAISING = 1 << 2,      /* a struct or array of the raising dialect */
+    CL_RAISING = 1 << 2,      /* a struct, enum or array of the raising dialect */
     CL_HAS_POINTERS = 1 << 3, /* a struct with a pointer member at any depth */
     CL_HAS_LISTS = 1 << 4,    /* a struct with a counted pointer member at any depth */
     CL_SEQUENCE = 1 << 5,     /* a struct class whose objects are arrays */
     CL_DECODED = 1 << 6,      /* text that reads as str */
     CL_AS_NUMPY = 1 << 7,     /* an array that reads as a NumPy array, not a list */
     CL_AS_MEMORYVIEW = 1 << 8,
-    CL_AS_STRUCTS = 1 << 9, /* an array that reads as one CL_SEQUENCE object */
+    CL_AS_STRUCTS = 1 << 9,   /* an array that reads as one CL_SEQUENCE object */
     CL_HEXADECIMAL = 1 << 10, /* bytes that repr shows as hex digits */
     CL_VERSIONED = 1 << 11,   /* a struct with a member that starts non-zero */
 };
@@ -99,11 +99,11 @@ struct cl_type {
 
 #define CL_IS_SIGNED(T) ((T) - 1 < (T)1)
 #define CL_LAYOUT(T) .size = sizeof(T), .align = _Alignof(T)
-#define CL_RANGE(T)                                                                                          \
-    CL_LAYOUT(T), .minimum = CL_IS_SIGNED(T) ? INT64_MIN >> (64 - 8 * sizeof(T)) : 0,                        \
-                  .maximum = UINT64_MAX >> (64 - 8 * sizeof(T) + CL_IS_SIGNED(T))
+#define CL_RANGE(T)                                                                                                    \
+    CL_LAYOUT(T), .minimum = CL_IS_SIGNED(T) ? INT64_MIN >> (64 - 8 * sizeof(T)) : 0,                                  \
+        .maximum = UINT64_MAX >> (64 - 8 * sizeof(T) + CL_IS_SIGNED(T))
 /* Takes the bit pattern written either way, as C does for enums and addresses. */
-#define CL_EITHER_SIGN(T)                                                                                    \
+#define CL_EITHER_SIGN(T)                                                                                              \
     CL_LAYOUT(T), .minimum = INT64_MIN >> (64 - 8 * sizeof(T)), .maximum = UINT64_MAX >> (64 - 8 * sizeof(T))
 
 /* ---- Members and parameters ---- */
@@ -177,8 +177,8 @@ struct cl_parameter {
     const char *name;
     const cl_kind *kind; /* NULL for a plain value going in or coming out */
     const cl_type *type;
-    int8_t argument; /* position among Python's arguments, or -1 */
-    int8_t result;   /* position among the outputs, or -1 */
+    int8_t argument;      /* position among Python's arguments, or -1 */
+    int8_t result;        /* position among the outputs, or -1 */
     int8_t other, second; /* parameters that the kind works with, or -1 */
     uint16_t flags;
     int16_t fallback;
@@ -198,9 +198,9 @@ typedef struct {
 
 typedef struct {
     void (*trampoline)(void);
-    const cl_type *result; /* NULL for void */
-    int64_t failure;       /* returned when the Python callable raises */
-    int count, data;       /* `data` is the user data's position, or -1 */
+    const cl_type *result;            /* NULL for void */
+    int64_t failure;                  /* returned when the Python callable raises */
+    int count, data;                  /* `data` is the user data's position, or -1 */
     const cl_type *const *parameters; /* a struct stands for a pointer to it */
 } cl_callback;
 
@@ -243,7 +243,8 @@ typedef struct {
     const char *text; /* in place of a number */
 } cl_constant;
 
-#define CL_CONSTANT(macro) (uint64_t)(macro), _Generic((macro), unsigned long: false, unsigned long long: false, default: true)
+#define CL_CONSTANT(macro)                                                                                             \
+    (uint64_t)(macro), _Generic((macro), unsigned long: false, unsigned long long: false, default: true)
 
 typedef struct {
     const char *name;

@@ -47,8 +47,7 @@ CL_INLINE void cl_value_store(const cl_type *type, void *memory, cl_value value)
 }
 
 CL_INLINE PyObject *cl_integer_to(const cl_type *type, int64_t number) {
-    return number >= 0 || type->flags & CL_SIGNED ? PyLong_FromLong(number)
-                                                  : PyLong_FromUnsignedLong((uint64_t)number);
+    return number >= 0 || type->flags & CL_SIGNED ? PyLong_FromLong(number) : PyLong_FromUnsignedLong((uint64_t)number);
 }
 
 /* A new object that holds a copy of the value at `memory`, of any form. */

@@ -18,9 +18,9 @@ void *cl_driver_resolve(cl_library *library, const cl_symbol *symbol) {
     CUdriverProcAddressQueryResult outcome;
     /* The first request starts the driver's own lazy set-up, which takes its locks. */
     PyThreadState *thread = PyEval_SaveThread();
-    CUresult status = find(symbol->request, &address, per_thread ? symbol->per_thread_version : symbol->version,
-                           per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_DEFAULT,
-                           &outcome);
+    CUresult status =
+        find(symbol->request, &address, per_thread ? symbol->per_thread_version : symbol->version,
+             per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_DEFAULT, &outcome);
     PyEval_RestoreThread(thread);
     return status == CUDA_SUCCESS ? address : NULL;
 }

@@ -33,10 +33,10 @@ static inline uint64_t cl_pitched_bytes(uint64_t x, uint64_t y, uint64_t z, uint
 }
 
 /* How far a copy reaches into its host pointer; `side` is src or dst. */
-#define CL_HOST_BYTES(copy, side, z, rows, depth)                                                            \
-    ((copy)->side##MemoryType != CU_MEMORYTYPE_HOST                                                          \
-         ? 0                                                                                                 \
-         : cl_pitched_bytes((copy)->side##XInBytes, (copy)->side##Y, z, (copy)->side##Pitch, rows,           \
+#define CL_HOST_BYTES(copy, side, z, rows, depth)                                                                      \
+    ((copy)->side##MemoryType != CU_MEMORYTYPE_HOST                                                                    \
+         ? 0                                                                                                           \
+         : cl_pitched_bytes((copy)->side##XInBytes, (copy)->side##Y, z, (copy)->side##Pitch, rows,                     \
                             (copy)->WidthInBytes, (copy)->Height, depth))
 #define CL_HOST_BYTES_2D(copy, side) CL_HOST_BYTES(copy, side, 0, 0, 1)
 #define CL_HOST_BYTES_3D(copy, side) CL_HOST_BYTES(copy, side, (copy)->side##Z, (copy)->side##Height, (copy)->Depth)

@@ -1,0 +1,113 @@
+"""Writes and compiles a stand-in for a CUDA library from its headers alone.
+
+Of api/ it reads only the list of headers, so a wrong line there cannot agree with itself.
+"""
+
+import fcntl
+import hashlib
+import os
+import pickle
+import re
+import subprocess
+from pathlib import Path
+
+from generator.ctype import Named, Pointer, is_const
+from generator.headers import ROOT, include_folders, includes_of, read_headers
+from generator.rules import Rules
+
+HERE = Path(__file__).parent
+SONAMES = {
+    "driver": "libcuda.so.1",
+    "runtime": "libfake-cudart.so",
+    "nvrtc": "libnvrtc.so.13",
+    "nvjitlink": "libnvJitLink.so.13",
+    "nvvm": "libnvvm.so.4",
+    "nvfatbin": "libnvfatbin.so.13",
+    "cufile": "libcufile.so.0",
+    "nvml": "libnvidia-ml.so.1",
+}
+ABI = re.compile(r"PFN_(\w+)_v(\d+)(_ptsz|_ptds)?")
+
+
+def signatures_of(library, header):
+    """The driver has a function for each ABI that it ever had; the others have one for each prototype."""
+    if library == "driver":
+        return {name: header.callback_of(Named(name)) for name in header.typedefs if ABI.fullmatch(name)}
+    return {name: item.signature for name, item in header.functions.items() if not item.is_inline}
+
+
+def plain_answer(header, parameters, names):
+    for parameter, name in zip(parameters, names, strict=True):
+        target = parameter.type.target if isinstance(parameter.type, Pointer) else None
+        is_scalar = target and (header.is_opaque(target) or header.builtin_of(target) not in ("", "void", "char"))
+        if is_scalar and not is_const(target):
+            yield f"if ({name}) *{name} = ({header.spell(target)})1;"
+
+
+def definition(header, index, name, signature):
+    names = [f"a{position}" for position in range(len(signature.parameters))]
+    declared = ", ".join(map(header.spell, (item.type for item in signature.parameters), names)) or "void"
+    is_void = header.builtin_of(signature.result) == "void"
+    return (
+        f"{header.spell(signature.result)} {name}({declared}) {{\n"
+        f"    {'int' if is_void else header.spell(signature.result)} result = {{0}};\n"
+        f"    if (fake_hook) fake_hook({index}, (const void *[]){{{''.join(f'&{n}, ' for n in names)}0}}, &result);\n"
+        f"    else {{ {' '.join(plain_answer(header, signature.parameters, names))} }}\n"
+        f"    {'' if is_void else 'return result;'}\n}}\n"
+    )
+
+
+def layout_expressions(header, signatures):
+    """The sizes and offsets that the tests need, as C for the compiler to work out."""
+    every = [*signatures.values(), *(item.signature for item in header.functions.values())]
+    types = [ctype for item in every for ctype in (item.result, *(parameter.type for parameter in item.parameters))]
+    expressions = set()
+    for record in header.records.values():
+        for member, _ in header.flat_members(record) if record.spelling else ():
+            if not member.bits:
+                expressions.add(f"offsetof({record.spelling}, {member.name})")
+                types.append(member.type)
+        expressions |= {f"sizeof({record.spelling})"} if record.spelling else set()
+    while types:
+        ctype = types.pop()
+        resolved = header.resolve(ctype)
+        is_tag = isinstance(resolved, Named) and " " in resolved.name and not header.builtin_of(ctype)
+        if not is_tag or header.record_of(ctype) or header.enum_of(ctype):
+            expressions.add(f"sizeof({header.spell(ctype)})")
+        types += filter(None, [getattr(resolved, "target", None), getattr(resolved, "item", None)])
+    return sorted(expressions | {name for enum in header.enums.values() for name in enum.enumerators})
+
+
+def source_of(library, includes, header, signatures, expressions):
+    is_driver = library == "driver"
+    parts = [includes, '#include "fake.h"\n', '#include "resolver.h"\n' * is_driver]
+    for index, (name, signature) in enumerate(signatures.items()):
+        parts.append(definition(header, index, f"fake_{name}" if is_driver else name, signature))
+    if is_driver:
+        abis = map(ABI.fullmatch, signatures)
+        rows = "".join(f'{{"{abi[1]}", {abi[2]}, {int(bool(abi[3]))}, fake_{abi[0]}}},\n' for abi in abis)
+        parts.append(f"const fake_entry fake_entries[] = {{\n{rows}{{0}}}};\n")
+    return "".join(parts) + "const int64_t fake_numbers[] = {\n" + ",\n".join(expressions) + "};\n"
+
+
+def build(library):
+    """Returns the fake's path, and its (header, signatures, layout expressions). Built once for given inputs."""
+    options = Rules(library).library
+    includes = includes_of(options["headers"], options.get("defines", ()))
+    inputs = [*sorted(HERE.glob("*.h")), Path(__file__), *(ROOT / f"generator/{n}.py" for n in ("ctype", "headers"))]
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + f"{includes}{include_folders()}".encode())
+    folder = ROOT / "build/fakes" / f"{library}-{digest.hexdigest()[:12]}"
+    folder.mkdir(parents=True, exist_ok=True)
+    path, description = folder / SONAMES[library], folder / "description.pickle"
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not description.exists():
+            header = read_headers(options["headers"], options.get("defines", ()))
+            signatures = signatures_of(library, header)
+            expressions = layout_expressions(header, signatures)
+            (folder / "fake.c").write_text(source_of(library, includes, header, signatures, expressions))
+            flags = ["-shared", "-fPIC", "-O1", "-w", f"-Wl,-soname,{path.name}", "-Wl,-Bsymbolic"]
+            flags += [f"-I{item}" for item in (HERE, *include_folders())]
+            subprocess.run([os.environ.get("CC", "cc"), *flags, folder / "fake.c", "-o", path], check=True)
+            description.write_bytes(pickle.dumps((header, signatures, expressions)))
+        return path, pickle.loads(description.read_bytes())

@@ -1,0 +1,90 @@
+"""driver and nvrtc against NVIDIA's package, on the same fake libraries."""
+
+import functools
+
+import pytest
+from compare import differences, driver, run, status
+
+ARGUMENTS = {"driver": driver.driver_arguments, "nvrtc": driver.nvrtc_arguments}
+# The reference writes four floats into room for one, which can end its process.
+UNSAFE = ("cuTexRefGetBorderColor",)
+DELIBERATE_CALLS = {
+    # The reference wraps the callback; culean hands an address with integer data straight to CUDA.
+    "driver": {"cuDeviceRegisterAsyncNotification", "cuStreamAddCallback", "cuLogsRegisterCallback"}
+    # The reference takes one float, and the driver reads four.
+    | {"cuTexRefSetBorderColor"}
+    # The reference cuts these eight binary bytes at the first zero.
+    | {"cuDeviceGetLuid"},
+    "nvrtc": set(),
+}
+# culean asks for the size first, so it is that call which fails.
+FAILS_EARLIER = {
+    f"nvrtcGet{name}" for name in ("SupportedArchs", "PTX", "CUBIN", "LTOIR", "OptiXIR", "TileIR", "ProgramLog")
+}
+READ_ONLY_IN_REFERENCE = {"bytes", "phGraph_out", "dsts", "srcs", "dstActBytes"}
+
+modules = pytest.mark.parametrize("module", ARGUMENTS)
+
+
+@functools.cache
+def plan(module):
+    return run("reference", status.plan, module)
+
+
+def compared(scenario, *arguments, **settings):
+    ours, theirs = (run(side, scenario, *arguments, **settings) for side in ("culean", "reference"))
+    return ours, theirs, differences(ours, theirs)
+
+
+@modules
+def test_every_public_name_exists_with_the_same_shape(module):
+    ours, theirs, found = compared(status.surface, module)
+    assert len(theirs) > 30
+    # The reference sorts this enum's 1 << 31 as if it were positive.
+    assert sorted(ours.get("CUCoredumpGenerationFlags", ())) == sorted(theirs.get("CUCoredumpGenerationFlags", ()))
+    assert {key: pair for key, pair in found.items() if key in theirs and key != "CUCoredumpGenerationFlags"} == {}
+
+
+@modules
+def test_every_member_has_the_same_place_and_type(module):
+    _, theirs, found = compared(status.every_member, module, module)
+    assert theirs
+    for path, (ours, reference) in found.items():
+        assert path[-1] in READ_ONLY_IN_REFERENCE, (path, ours, reference)
+        assert (ours[0], reference[0]) == (None, "raises AttributeError")
+
+
+@pytest.mark.parametrize(("module", "per_thread"), [("driver", "0"), ("driver", "1"), ("nvrtc", "0")])
+def test_every_function_passes_and_returns_the_same(module, per_thread):
+    arguments = module, module, plan(module), ARGUMENTS[module], UNSAFE
+    ours, _, found = compared(status.every_call, *arguments, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=per_thread)
+    unexplained = {
+        (name, index, way): pair
+        for (name, index, way), pair in found.items()
+        if name not in DELIBERATE_CALLS[module] and not (way == "failure" and name in FAILS_EARLIER)
+    }
+    assert unexplained == {}
+    reached = {name for (name, _, _), call in ours.items() if call["received"]}
+    assert plan(module).keys() - reached <= {*UNSAFE, "cuTexRefSetBorderColor"}
+
+
+@pytest.mark.parametrize(("setting", "flags"), [("0", 0), ("1", 2)])
+def test_the_driver_is_asked_for_the_same_versions(setting, flags):
+    ours, theirs = (
+        run(
+            side,
+            driver.requests,
+            {name: lists for name, lists in plan("driver").items() if name not in UNSAFE},
+            CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=setting,
+        )
+        for side in ("culean", "reference")
+    )
+    assert len(ours) > 500
+    assert ours <= theirs
+    assert ("cuLaunchKernel", 7000 if flags else 4000, flags) in ours
+
+
+def test_kernel_arguments_have_the_same_bytes():
+    _, _, found = compared(driver.kernel_arguments)
+    # Only culean takes a c_void_p whose type is None.
+    assert [key[1:] for key in found] == [("c_void_p", None)]

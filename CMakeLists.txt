@@ -86,4 +86,5 @@ endforeach()
 
 install(FILES python/culean.pth DESTINATION .)
 install(DIRECTORY python/culean DESTINATION . PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ${generated}/site DESTINATION culean OPTIONAL)
 install(DIRECTORY python/site DESTINATION culean PATTERN __pycache__ EXCLUDE)

@@ -21,6 +21,7 @@ def plan() -> dict[str, str]:
 
 
 def generate(name: str) -> dict[str, str]:
+    """File names and their text. What lies under site/ is installed beside the modules."""
     library = build_library(name)
     files = {f"{name}_symbols.h": emit_c.symbols_header(library), f"{name}_symbols.c": emit_c.symbols_source(library)}
     for module in library.modules:

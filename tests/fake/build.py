@@ -30,10 +30,12 @@ ABI = re.compile(r"PFN_(\w+)_v(\d+)(_ptsz|_ptds)?")
 
 
 def signatures_of(library, header):
-    """The driver has a function for each ABI that it ever had; the others have one for each prototype."""
+    """One function for each prototype, and in the driver also one for each ABI that it ever had."""
+    found = {name: item.signature for name, item in header.functions.items() if not item.is_inline}
     if library == "driver":
-        return {name: header.callback_of(Named(name)) for name in header.typedefs if ABI.fullmatch(name)}
-    return {name: item.signature for name, item in header.functions.items() if not item.is_inline}
+        del found["cuGetProcAddress_v2"]
+        found |= {name: header.callback_of(Named(name)) for name in header.typedefs if ABI.fullmatch(name)}
+    return found
 
 
 def plain_answer(header, parameters, names):
@@ -82,9 +84,9 @@ def source_of(library, includes, header, signatures, expressions):
     is_driver = library == "driver"
     parts = [includes, '#include "fake.h"\n', '#include "resolver.h"\n' * is_driver]
     for index, (name, signature) in enumerate(signatures.items()):
-        parts.append(definition(header, index, f"fake_{name}" if is_driver else name, signature))
+        parts.append(definition(header, index, f"fake_{name}" if ABI.fullmatch(name) else name, signature))
     if is_driver:
-        abis = map(ABI.fullmatch, signatures)
+        abis = filter(None, map(ABI.fullmatch, signatures))
         rows = "".join(f'{{"{abi[1]}", {abi[2]}, {int(bool(abi[3]))}, fake_{abi[0]}}},\n' for abi in abis)
         parts.append(f"const fake_entry fake_entries[] = {{\n{rows}{{0}}}};\n")
     return "".join(parts) + "const int64_t fake_numbers[] = {\n" + ",\n".join(expressions) + "};\n"

@@ -1,0 +1,81 @@
+/* A hash table that only grows, so that it needs no lock. Allocators reuse addresses, which keeps it small. */
+#include "registry.h"
+
+#include "errors.h"
+#include "lifetimes.h"
+
+typedef struct entry {
+    struct entry *next;
+    const cl_library *library;
+    const void *handle;
+    _Atomic cl_registry_state state;
+} entry;
+
+enum { BUCKET_BITS = 13 };
+
+static entry *_Atomic buckets[1 << BUCKET_BITS];
+
+static entry *_Atomic *bucket_of(const void *handle) {
+    return &buckets[(uintptr_t)handle * UINT64_C(0x9E3779B97F4A7C15) >> (64 - BUCKET_BITS)];
+}
+
+static entry *search(entry *item, const cl_library *library, const void *handle) {
+    while (item && (item->handle != handle || item->library != library))
+        item = item->next;
+    return item;
+}
+
+static entry *find_or_add(const cl_library *library, const void *handle) {
+    entry *_Atomic *bucket = bucket_of(handle);
+    entry *first = *bucket, *found = search(first, library, handle);
+    entry *added = found ? NULL : PyMem_RawMalloc(sizeof *added);
+    while (added && !found) {
+        *added = (entry){first, library, handle, CL_NEVER_SEEN};
+        if (atomic_compare_exchange_weak(bucket, &first, added))
+            return added;
+        found = search(first, library, handle);
+    }
+    if (added)
+        PyMem_RawFree(added);
+    return found;
+}
+
+cl_registry_state cl_registry_find(const cl_library *library, const void *handle) {
+    const entry *item = search(*bucket_of(handle), library, handle);
+    return item ? item->state : CL_NEVER_SEEN;
+}
+
+cl_registry_state cl_registry_mark(const cl_library *library, const void *handle, cl_registry_state state) {
+    entry *item = handle ? find_or_add(library, handle) : NULL;
+    return item ? atomic_exchange(&item->state, state) : CL_NEVER_SEEN;
+}
+
+void cl_registry_restore(const cl_library *library, const void *handle, cl_registry_state earlier) {
+    entry *item = search(*bucket_of(handle), library, handle);
+    cl_registry_state expected = CL_DESTROYED;
+    if (item)
+        atomic_compare_exchange_strong(&item->state, &expected, earlier);
+}
+
+int cl_run_create(cl_frame *frame) {
+    if (cl_frame_invoke(frame) < 0)
+        return -1;
+    if (frame->status == 0)
+        cl_registry_mark(frame->function->symbol->library, cl_frame_subject(frame), CL_LIVE);
+    return 0;
+}
+
+int cl_run_destroy(cl_frame *frame) {
+    const cl_library *library = frame->function->symbol->library;
+    const void *handle = cl_frame_subject(frame);
+    cl_registry_state earlier = cl_registry_mark(library, handle, CL_DESTROYED);
+    if (CL_UNLIKELY(earlier == CL_DESTROYED)) {
+        cl_refuse(PyExc_ValueError, "expected a live handle, got %p, which is destroyed already", handle);
+        cl_frame_failed(frame, frame->function->subject);
+        return -1;
+    }
+    int outcome = cl_run_and_release(frame);
+    if (outcome < 0 || frame->status != 0)
+        cl_registry_restore(library, handle, earlier);
+    return outcome;
+}

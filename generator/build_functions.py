@@ -176,6 +176,7 @@ class Functions:
             "prepares": any(item.kind for item in parameters),
             "finishes": any("written" in item.flags for item in parameters),
             "bare": options.get("bare"),
+            "gives_scalars": all(item.kind in ("", "cell") for item in results),
         }
         function = Function(
             name=options.get("name") or names.unreserved(name),

@@ -47,24 +47,39 @@ static int allocate_items(cl_arena *arena, const cl_type *item, Py_ssize_t count
     return count && !span->address ? -1 : 0;
 }
 
+static bool is_plain_struct(const cl_type *type, PyObject *object) {
+    cl_struct *given = (cl_struct *)object;
+    return Py_IS_TYPE(object, &type->cls->type) && given->count == 1 && cl_ledger_is_empty(cl_struct_place(given).kept);
+}
+
 /* Returns how many leading items were converted without running Python code. */
-static Py_ssize_t store_quickly(const cl_type *type, PyObject *const *objects, Py_ssize_t count, char *memory) {
-    const cl_type item = *type;
+static Py_ssize_t store_quickly(const cl_type *item, PyObject *const *objects, Py_ssize_t count,
+                                char *restrict memory) {
     Py_ssize_t i = 0;
-    for (cl_value value; i < count && cl_value_from_quickly(&item, objects[i], &value); i++)
-        cl_value_store(&item, memory + i * item.size, value);
+    if (item->form == CL_STRUCT) {
+        for (; !(item->flags & CL_HAS_LISTS) && i < count && is_plain_struct(item, objects[i]); i++)
+            memcpy(memory + i * item->size, ((cl_struct *)objects[i])->data, item->size);
+        return i;
+    }
+    for (cl_value value; i < count && cl_value_from_quickly(item, objects[i], &value); i++)
+        cl_value_store(item, memory + i * item->size, value);
     return i;
+}
+
+static int copy_to_hold(cl_hold *hold, size_t offset, cl_struct *source) {
+    cl_place from = cl_struct_place(source);
+    if (!cl_ledger_is_empty(from.kept) && !cl_hold_ledger(hold))
+        return -1;
+    cl_place to = {(char *)hold->span.address + offset, hold->kept, offset};
+    return cl_place_copy(to, from, (size_t)source->count * source->type->size);
 }
 
 static int store_struct(const destination *to, const cl_type *item, PyObject *object, cl_place place) {
     cl_struct *source = cl_struct_from(item, object);
     if (!source || (source->count != 1 && cl_refuse(PyExc_ValueError, "expected one struct, got %zd", source->count)))
         return -1;
-    cl_place from = cl_struct_place(source);
-    if (!to->frame)
-        return cl_place_copy(place, from, item->size);
-    from.data = memcpy(place.data, from.data, item->size);
-    return item->flags & CL_HAS_POINTERS ? cl_place_check(to->frame, item, from, 1) : 0;
+    return to->frame ? cl_place_check(to->frame, item, cl_struct_place(source), 1, place.data)
+                     : copy_to_hold(to->hold, place.offset, source);
 }
 
 static int store_item(const destination *to, const cl_type *item, PyObject *object, cl_place place) {
@@ -98,7 +113,7 @@ static int store_plain_list(cl_arena *arena, const cl_type *item, PyObject *list
 }
 
 static int store_sequence(const destination *to, const cl_type *item, PyObject *object, cl_span *span) {
-    if (item->form <= CL_ADDRESS && PyList_CheckExact(object)) {
+    if ((item->form <= CL_ADDRESS || item->form == CL_STRUCT) && PyList_CheckExact(object)) {
         int outcome = store_plain_list(to->arena, item, object, span);
         if (outcome)
             return outcome < 0 ? -1 : 0;
@@ -110,7 +125,7 @@ static int store_sequence(const destination *to, const cl_type *item, PyObject *
         return -1;
     PyObject *const *objects = PySequence_Fast_ITEMS(tuple);
     Py_ssize_t count = PyTuple_GET_SIZE(tuple);
-    cl_place place = {span->address, to->hold ? to->hold->kept : NULL, 0};
+    cl_place place = {.data = span->address};
     for (Py_ssize_t i = store_quickly(item, objects, count, place.data); i < count; i++)
         if (store_item(to, item, objects[i], cl_place_at(place, (size_t)i * item->size)) < 0)
             return cl_error_at("item %zd", i);
@@ -128,14 +143,11 @@ int cl_array_hold(cl_hold *hold, const cl_type *type, PyObject *object) {
         hold->span = (cl_span){NULL, 0};
         return 0;
     }
-    if (item->flags & CL_HAS_POINTERS && !(hold->kept = PyDict_New()))
-        return -1;
     if (item->form == CL_STRUCT && cl_is_struct(object)) {
         cl_struct *source = cl_struct_from(item, object);
         if (!source || allocate_items(&hold->arena, item, source->count, &hold->span) < 0)
             return -1;
-        cl_place place = {hold->span.address, hold->kept, 0};
-        return source->count ? cl_place_copy(place, cl_struct_place(source), hold->span.size * item->size) : 0;
+        return source->count ? copy_to_hold(hold, 0, source) : 0;
     }
     if ((item->form == CL_TEXT || item->form == CL_ADDRESS) && cl_arena_keep(&hold->arena, Py_NewRef(object)) < 0)
         return -1;

@@ -9,6 +9,18 @@ PyObject *cl_call(PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames, co
     return cl_call_inline(args, nargs, kwnames, function);
 }
 
+PyObject *cl_last_results[CL_MAX_PARAMETERS + 2];
+
+PyObject *cl_result_renew(int size) {
+    PyObject *tuple = PyTuple_New(size);
+    if (tuple) {
+        /* Scalars are in no cycle, and the collector must not show anyone a tuple that is being filled. */
+        PyObject_GC_UnTrack(tuple);
+        Py_XSETREF(cl_last_results[size], Py_NewRef(tuple));
+    }
+    return tuple;
+}
+
 int cl_call_bind(const cl_function *function, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
                  PyObject **bound) {
     if (cl_bind(&function->signature, args, nargs, kwnames, bound) < 0)

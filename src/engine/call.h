@@ -69,6 +69,23 @@ CL_INLINE int cl_finish_all(const cl_function *function, cl_frame *frame) {
     return 0;
 }
 
+/* The last result of each size. Callers nearly always unpack and drop it, which makes it free for the next. */
+CL_EXPORT extern PyObject *cl_last_results[CL_MAX_PARAMETERS + 2];
+CL_EXPORT PyObject *cl_result_renew(int size);
+
+CL_INLINE PyObject *cl_result_tuple(const cl_function *function, int size) {
+    if (!CL_HAS_GIL || !(function->flags & CL_GIVES_SCALARS))
+        return PyTuple_New(size);
+    PyObject *last = cl_last_results[size];
+    return CL_LIKELY(last && cl_tuple_reclaim(last)) ? Py_NewRef(last) : cl_result_renew(size);
+}
+
+CL_INLINE void cl_result_set(PyObject *tuple, int position, PyObject *item) {
+    PyObject *earlier = PyTuple_GET_ITEM(tuple, position);
+    PyTuple_SET_ITEM(tuple, position, item);
+    Py_XDECREF(earlier);
+}
+
 CL_INLINE PyObject *cl_give_all(const cl_function *function, cl_frame *frame) {
     if (function->flags & CL_FINISHES && cl_finish_all(function, frame) < 0)
         return NULL;
@@ -77,10 +94,10 @@ CL_INLINE PyObject *cl_give_all(const cl_function *function, cl_frame *frame) {
         return Py_NewRef(first ? function->module->only_success : Py_None);
     PyObject *tuple = NULL;
     if (first + function->results > 1) {
-        if (CL_UNLIKELY(!(tuple = PyTuple_New(first + function->results))))
+        if (CL_UNLIKELY(!(tuple = cl_result_tuple(function, first + function->results))))
             return NULL;
-        if (first)
-            PyTuple_SET_ITEM(tuple, 0, Py_NewRef(function->module->success));
+        if (first && PyTuple_GET_ITEM(tuple, 0) != function->module->success)
+            cl_result_set(tuple, 0, Py_NewRef(function->module->success));
     }
     CL_UNROLL
     for (int i = 0; i < function->count; i++) {
@@ -93,7 +110,7 @@ CL_INLINE PyObject *cl_give_all(const cl_function *function, cl_frame *frame) {
             Py_XDECREF(tuple);
             return output;
         }
-        PyTuple_SET_ITEM(tuple, first + parameter->result, output);
+        cl_result_set(tuple, first + parameter->result, output);
     }
     return tuple;
 }

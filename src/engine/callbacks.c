@@ -139,7 +139,7 @@ static PyObject *assigned(PyObject *self, const cl_member *member) {
     cl_hold *hold = cl_hold_find(place);
     PyObject *source = hold && hold->source ? Py_NewRef(hold->source) : NULL;
     Py_XDECREF(hold);
-    return source || PyErr_Occurred() ? source : cl_value_to(&cl_type_address, place.data);
+    return source ? source : cl_value_to(&cl_type_address, place.data);
 }
 
 static int fill_function(cl_hold *hold, PyObject *object) {

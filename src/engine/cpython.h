@@ -90,6 +90,23 @@ static inline PyObject *cl_small_int(long value) {
     return number;
 }
 
+/* Whether nobody else has this tuple, so that it may be filled again, as zip() does with its result. Needs CL_HAS_GIL.
+ */
+CL_INLINE bool cl_tuple_reclaim(PyObject *tuple) {
+    if (Py_REFCNT(tuple) != 1)
+        return false;
+#if PY_VERSION_HEX >= 0x030E0000
+    ((PyTupleObject *)tuple)->ob_hash = -1;
+#endif
+    return true;
+}
+
+#ifdef Py_GIL_DISABLED
+#define CL_HAS_GIL false
+#else
+#define CL_HAS_GIL true
+#endif
+
 /* The head of an int subclass with fields of its own: it leaves room for any 64-bit value. */
 typedef struct {
     PyLongObject head;

@@ -90,9 +90,14 @@ static Py_hash_t handle_hash(PyObject *self) {
     return hash == -1 ? -2 : hash;
 }
 
+static CL_COLD bool is_same_kind(const cl_handle *handle, PyObject *other) {
+    return PyObject_TypeCheck(other, &handle->type->cls->type);
+}
+
 static PyObject *handle_compare(PyObject *self, PyObject *other, int operation) {
     const cl_handle *left = (cl_handle *)self, *right = (cl_handle *)other;
-    if ((operation != Py_EQ && operation != Py_NE) || !PyObject_TypeCheck(other, &left->type->cls->type))
+    if ((operation != Py_EQ && operation != Py_NE) ||
+        (CL_UNLIKELY(!Py_IS_TYPE(other, Py_TYPE(self))) && !is_same_kind(left, other)))
         Py_RETURN_NOTIMPLEMENTED;
     return Py_NewRef((cl_handle_value(left) == cl_handle_value(right)) == (operation == Py_EQ) ? Py_True : Py_False);
 }
@@ -119,8 +124,8 @@ static PyObject *handle_reduce(PyObject *self, PyObject *Py_UNUSED(ignored)) {
 }
 
 static PyMethodDef handle_methods[] = {
-    {"getPtr", handle_get_ptr, METH_NOARGS, "getPtr($self, /)\n--\n\nThe address of the cell that holds the value."},
     {"__reduce__", handle_reduce, METH_NOARGS, NULL},
+    {"getPtr", handle_get_ptr, METH_NOARGS, "getPtr($self, /)\n--\n\nThe address of the cell that holds the value."},
     {0},
 };
 
@@ -146,4 +151,6 @@ void cl_handle_class_fill(cl_class *cls) {
         cls->type.tp_new = handle_new;
     }
     cls->type.tp_vectorcall = handle_construct;
+    /* CPython calls a method directly only on the very class that defines it. */
+    cls->type.tp_methods = handle_methods + 1;
 }

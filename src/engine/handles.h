@@ -21,17 +21,23 @@ void cl_handle_class_fill(cl_class *cls);
 
 /* Reads an integer of the type's width and sign. */
 CL_INLINE int64_t cl_integer_load(const cl_type *type, const void *memory) {
-    cl_value value = {0};
-    if (type->size == 8)
-        memcpy(&value, memory, 8);
-    else if (type->size == 4)
-        memcpy(&value, memory, 4);
-    else if (type->size == 2)
-        memcpy(&value, memory, 2);
-    else
-        memcpy(&value, memory, 1);
-    unsigned spare = 64 - 8 * type->size;
-    return type->flags & CL_SIGNED ? (int64_t)(value.u << spare) >> spare : value.i;
+    int64_t wide;
+    uint32_t word;
+    uint16_t half;
+    bool is_signed = type->flags & CL_SIGNED;
+    if (type->size == 8) {
+        memcpy(&wide, memory, 8);
+        return wide;
+    }
+    if (type->size == 4) {
+        memcpy(&word, memory, 4);
+        return is_signed ? (int64_t)(int32_t)word : word;
+    }
+    if (type->size == 2) {
+        memcpy(&half, memory, 2);
+        return is_signed ? (int16_t)half : half;
+    }
+    return is_signed ? *(const int8_t *)memory : *(const uint8_t *)memory;
 }
 
 CL_INLINE bool cl_is_handle(PyObject *object) {

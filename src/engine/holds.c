@@ -1,4 +1,4 @@
-/* The hold object, and the dicts that map pointer members to holds. */
+/* The hold object, and the copying and checking of memory that has holds. */
 #include "holds.h"
 
 #include "arrays.h"
@@ -8,7 +8,7 @@
 static int hold_traverse(PyObject *object, visitproc visit, void *arg) {
     cl_hold *self = (cl_hold *)object;
     Py_VISIT(self->source);
-    Py_VISIT(self->kept);
+    Py_VISIT((PyObject *)self->kept);
     return cl_arena_traverse(&self->arena, visit, arg);
 }
 
@@ -17,11 +17,11 @@ static void hold_dealloc(PyObject *object) {
     PyObject_GC_UnTrack(self);
     cl_arena_release(&self->arena);
     Py_XDECREF(self->source);
-    Py_XDECREF(self->kept);
+    Py_XDECREF((PyObject *)self->kept);
     PyObject_GC_Del(self);
 }
 
-/* No tp_clear: every cycle through a hold passes a dict, and the collector breaks it there. */
+/* No tp_clear: every cycle through a hold passes a ledger, and the collector breaks it there. */
 static PyTypeObject hold_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "culean.Hold",
     .tp_basicsize = sizeof(cl_hold),
@@ -30,16 +30,17 @@ static PyTypeObject hold_type = {
     .tp_dealloc = hold_dealloc,
 };
 
-int cl_holds_ready(void) { return PyType_Ready(&hold_type); }
+int cl_holds_ready(void) { return cl_ledgers_ready() < 0 ? -1 : PyType_Ready(&hold_type); }
 
 cl_hold *cl_hold_new(const cl_member *member, PyObject *source) {
     cl_hold *hold = PyObject_GC_New(cl_hold, &hold_type);
     if (hold) {
-        hold->arena = (cl_arena){0};
+        char *scratch = hold->scratch + (-(uintptr_t)hold->scratch & 15);
+        hold->arena = (cl_arena){scratch, scratch + sizeof hold->scratch - 16, NULL};
         hold->span = (cl_span){NULL, CL_UNKNOWN};
         hold->member = member;
         hold->source = Py_XNewRef(source);
-        hold->kept = NULL;
+        atomic_init(&hold->kept, NULL);
         PyObject_GC_Track(hold);
     }
     return hold;
@@ -51,113 +52,113 @@ static void *pointer_at(const char *memory) {
     return pointer;
 }
 
+PyObject *cl_hold_ledger(cl_hold *hold) {
+    PyObject *ledger = hold->kept;
+    return ledger ? ledger : cl_publish(&hold->kept, cl_ledger_new());
+}
+
 int cl_hold_install(cl_place place, cl_hold *hold) {
-    PyObject *key = PyLong_FromSize_t(place.offset), *earlier = NULL;
-    int outcome = -1;
-    if (key) {
-        /* The earlier hold outlives the section, since its finalizers may come back to this struct. */
-        Py_BEGIN_CRITICAL_SECTION(place.kept);
-        if (PyDict_GetItemRef(place.kept, key, &earlier) >= 0)
-            outcome = PyDict_SetItem(place.kept, key, (PyObject *)hold);
-        if (outcome == 0)
-            memcpy(place.data, (void *)&hold->span.address, sizeof(void *));
-        Py_END_CRITICAL_SECTION();
+    cl_ledger *ledger = (cl_ledger *)place.kept;
+    /* The earlier hold outlives the section, since its finalizers may come back to this struct. */
+    PyObject *dropped = (PyObject *)hold;
+    int outcome = 0;
+    Py_BEGIN_CRITICAL_SECTION(ledger);
+    size_t position = cl_ledger_seek(ledger, place.offset);
+    bool replaces = position < ledger->count && ledger->entries[position].offset == place.offset;
+    if (replaces || (outcome = cl_ledger_splice(ledger, position, 0, 1)) == 0) {
+        dropped = replaces ? ledger->entries[position].hold : NULL;
+        ledger->entries[position] = (cl_ledger_entry){place.offset, (PyObject *)hold};
+        memcpy(place.data, (void *)&hold->span.address, sizeof(void *));
     }
-    Py_XDECREF(earlier);
-    Py_XDECREF(key);
-    Py_DECREF(hold);
+    Py_END_CRITICAL_SECTION();
+    Py_XDECREF(dropped);
     return outcome;
 }
 
 cl_hold *cl_hold_find(cl_place place) {
-    PyObject *key = place.kept ? PyLong_FromSize_t(place.offset) : NULL, *hold = NULL;
-    if (key && PyDict_GetItemRef(place.kept, key, &hold) > 0 &&
-        ((cl_hold *)hold)->span.address != pointer_at(place.data))
-        Py_CLEAR(hold);
-    Py_XDECREF(key);
-    return (cl_hold *)hold;
+    cl_ledger *ledger = (cl_ledger *)place.kept;
+    cl_hold *hold = NULL;
+    if (!ledger)
+        return NULL;
+    Py_BEGIN_CRITICAL_SECTION(ledger);
+    const cl_ledger_entry *entry = ledger->entries + cl_ledger_seek(ledger, place.offset);
+    if (entry < ledger->entries + ledger->count && entry->offset == place.offset &&
+        ((cl_hold *)entry->hold)->span.address == pointer_at(place.data))
+        hold = (cl_hold *)Py_NewRef(entry->hold);
+    Py_END_CRITICAL_SECTION();
+    return hold;
 }
 
-typedef struct found_hold {
-    struct found_hold *next;
-    cl_hold *hold;
-    size_t offset; /* from the place that was searched */
-} found_hold;
+/* A ledger's entries for some bytes, with offsets from the start of those. */
+typedef struct {
+    cl_ledger_entry *entries;
+    size_t count;
+} excerpt;
 
-static int add_found(cl_arena *arena, found_hold **list, PyObject *hold, size_t offset) {
-    found_hold *found = cl_arena_allocate(arena, sizeof *found);
-    if (!found || cl_arena_keep(arena, Py_NewRef(hold)) < 0)
+/* The arena keeps the holds. The caller is inside the ledger's critical section. */
+static int excerpt_of(cl_arena *arena, cl_place place, size_t size, excerpt *found) {
+    const cl_ledger *ledger = (cl_ledger *)place.kept;
+    size_t start = cl_ledger_seek(ledger, place.offset);
+    found->count = cl_ledger_seek(ledger, place.offset + size) - start;
+    if (!(found->entries = cl_arena_allocate(arena, found->count * sizeof *found->entries)))
         return -1;
-    *found = (found_hold){*list, (cl_hold *)hold, offset};
-    *list = found;
+    for (size_t i = 0; i < found->count; i++) {
+        found->entries[i] = ledger->entries[start + i];
+        found->entries[i].offset -= place.offset;
+        if (cl_arena_keep(arena, Py_NewRef(found->entries[i].hold)) < 0)
+            return -1;
+    }
     return 0;
 }
 
-/* One item of a long list asks for each slot that could hold a pointer, in place of reading the whole dict. */
-static int probe_holds(cl_arena *arena, cl_place place, size_t size, found_hold **list) {
-    int outcome = 0;
-    for (size_t offset = 0; outcome >= 0 && offset < size; offset += sizeof(void *)) {
-        PyObject *key = PyLong_FromSize_t(place.offset + offset), *hold = NULL;
-        outcome = key ? PyDict_GetItemRef(place.kept, key, &hold) : -1;
-        if (hold)
-            outcome = add_found(arena, list, hold, offset);
-        Py_XDECREF(hold);
-        Py_XDECREF(key);
-    }
-    return outcome < 0 ? -1 : 0;
-}
-
-/* Lists the holds in `size` bytes from `place`. The arena keeps them. */
-static int find_holds(cl_arena *arena, cl_place place, size_t size, found_hold **list) {
-    *list = NULL;
-    if (!place.kept)
+/* Copies the bytes to `copy` and lists their holds, both as of one moment. */
+static int read_place(cl_arena *arena, cl_place place, size_t size, char *copy, excerpt *found) {
+    *found = (excerpt){0};
+    if (cl_ledger_is_empty(place.kept)) {
+        if (copy != place.data)
+            memmove(copy, place.data, size);
         return 0;
-    if ((size_t)PyDict_GET_SIZE(place.kept) > size)
-        return probe_holds(arena, place, size, list);
-    int outcome = 0;
-    PyObject *key, *hold;
-    Py_BEGIN_CRITICAL_SECTION(place.kept);
-    for (Py_ssize_t position = 0; outcome == 0 && PyDict_Next(place.kept, &position, &key, &hold);) {
-        int64_t offset = 0;
-        cl_long_read(key, &offset);
-        if ((size_t)offset - place.offset < size)
-            outcome = add_found(arena, list, hold, (size_t)offset - place.offset);
     }
+    int outcome;
+    Py_BEGIN_CRITICAL_SECTION(place.kept);
+    if (copy != place.data)
+        memmove(copy, place.data, size);
+    outcome = excerpt_of(arena, place, size, found);
     Py_END_CRITICAL_SECTION();
     return outcome;
 }
 
-static int set_hold(cl_place place, size_t offset, cl_hold *hold) {
-    PyObject *key = PyLong_FromSize_t(place.offset + offset);
-    if (!key)
+static int write_place(cl_arena *arena, cl_place place, size_t size, const char *bytes, excerpt added) {
+    cl_ledger *ledger = (cl_ledger *)place.kept;
+    size_t start = cl_ledger_seek(ledger, place.offset);
+    excerpt dropped;
+    if (excerpt_of(arena, place, size, &dropped) < 0 || cl_ledger_splice(ledger, start, dropped.count, added.count) < 0)
         return -1;
-    int outcome = hold ? PyDict_SetItem(place.kept, key, (PyObject *)hold) : PyDict_DelItem(place.kept, key);
-    Py_DECREF(key);
-    return outcome;
+    for (size_t i = 0; i < added.count; i++)
+        ledger->entries[start + i] =
+            (cl_ledger_entry){place.offset + added.entries[i].offset, Py_NewRef(added.entries[i].hold)};
+    memcpy(place.data, bytes, size);
+    /* The arena has a reference too, so no finalizer runs yet. */
+    for (size_t i = 0; i < dropped.count; i++)
+        Py_DECREF(dropped.entries[i].hold);
+    return 0;
 }
 
 int cl_place_copy(cl_place to, cl_place from, size_t size) {
-    if (!to.kept) {
+    if (!to.kept || (cl_ledger_is_empty(to.kept) && cl_ledger_is_empty(from.kept))) {
         memmove(to.data, from.data, size);
         return 0;
     }
-    _Alignas(16) char scratch[256];
+    _Alignas(16) char scratch[512];
     cl_arena arena = {scratch, scratch + sizeof scratch, NULL};
-    found_hold *added, *dropped;
-    int outcome = find_holds(&arena, from, size, &added);
-    Py_BEGIN_CRITICAL_SECTION(to.kept);
-    if (outcome == 0 && (outcome = find_holds(&arena, to, size, &dropped)) == 0) {
-        for (; outcome == 0 && dropped; dropped = dropped->next)
-            outcome = set_hold(to, dropped->offset, NULL);
-        for (; outcome == 0 && added; added = added->next)
-            outcome = set_hold(to, added->offset, added->hold);
-        /* Half-moved holds would leave pointers to freed memory behind. */
-        if (outcome == 0)
-            memmove(to.data, from.data, size);
-        else
-            memset(to.data, 0, size);
+    char *bytes = cl_arena_allocate(&arena, size);
+    excerpt added;
+    int outcome = bytes ? read_place(&arena, from, size, bytes, &added) : -1;
+    if (outcome == 0) {
+        Py_BEGIN_CRITICAL_SECTION(to.kept);
+        outcome = write_place(&arena, to, size, bytes, added);
+        Py_END_CRITICAL_SECTION();
     }
-    Py_END_CRITICAL_SECTION();
     cl_arena_release(&arena);
     return outcome;
 }
@@ -188,27 +189,29 @@ static int check_hold(cl_frame *frame, cl_hold *hold, const char *pointer) {
         return 0;
     if (cl_check_items(hold->span.size, needed) < 0)
         return -1;
-    if (!hold->kept)
+    if (cl_ledger_is_empty(hold->kept))
         return 0;
     /* A list can be made to contain itself. */
     if (Py_EnterRecursiveCall(" while checking a struct"))
         return -1;
-    int outcome = cl_place_check(frame, member->type->item, (cl_place){hold->span.address, hold->kept, 0}, needed);
+    cl_place items = {hold->span.address, hold->kept, 0};
+    int outcome = cl_place_check(frame, member->type->item, items, needed, items.data);
     Py_LeaveRecursiveCall();
     return outcome;
 }
 
-int cl_place_check(cl_frame *frame, const cl_type *type, cl_place place, uint64_t count) {
-    for (uint64_t i = 0; type->flags & CL_HAS_LISTS && i < count; i++)
-        if (check_unset_lists(type, place.data + i * type->size) < 0)
-            return -1;
-    found_hold *found;
-    if (find_holds(&frame->arena, place, count * type->size, &found) < 0)
+int cl_place_check(cl_frame *frame, const cl_type *type, cl_place place, uint64_t count, char *copy) {
+    excerpt found;
+    if (read_place(&frame->arena, place, count * type->size, copy, &found) < 0)
         return -1;
-    for (; found; found = found->next) {
-        const char *pointer = place.data + found->offset;
-        if (pointer_at(pointer) == found->hold->span.address && check_hold(frame, found->hold, pointer) < 0)
-            return cl_error_at("member '%s'", found->hold->member->name);
+    for (uint64_t i = 0; type->flags & CL_HAS_LISTS && i < count; i++)
+        if (check_unset_lists(type, copy + i * type->size) < 0)
+            return -1;
+    for (size_t i = 0; i < found.count; i++) {
+        cl_hold *hold = (cl_hold *)found.entries[i].hold;
+        const char *pointer = copy + found.entries[i].offset;
+        if (pointer_at(pointer) == hold->span.address && check_hold(frame, hold, pointer) < 0)
+            return cl_error_at("member '%s'", hold->member->name);
     }
     return 0;
 }

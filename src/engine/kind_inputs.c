@@ -108,14 +108,13 @@ static int take_structs(cl_frame *frame, const cl_parameter *parameter, int inde
     cl_place place = cl_struct_place(given);
     uint64_t count = (uint64_t)given->count;
     /* The check holds for a private copy even if another thread changes the struct during the call. */
-    if (place.kept && given->memory && !(parameter->flags & CL_WRITTEN)) {
-        if (!(place.data = cl_arena_allocate(&frame->arena, count * type->size)))
-            return -1;
-        memcpy(place.data, given->data, count * type->size);
-    }
+    bool copies = !cl_ledger_is_empty(place.kept) && given->memory && !(parameter->flags & CL_WRITTEN);
+    char *data = copies ? cl_arena_allocate(&frame->arena, count * type->size) : place.data;
+    if (copies && !data)
+        return -1;
     frame->objects[index] = object;
-    set_span(frame, index, (cl_span){place.data, given->memory ? count : CL_UNKNOWN});
-    return type->flags & CL_HAS_POINTERS ? cl_place_check(frame, type, place, count) : 0;
+    set_span(frame, index, (cl_span){data, given->memory ? count : CL_UNKNOWN});
+    return type->flags & CL_HAS_POINTERS ? cl_place_check(frame, type, place, count, data) : 0;
 }
 
 static bool stands_for_address(const cl_parameter *parameter, PyObject *object) {

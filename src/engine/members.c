@@ -73,7 +73,7 @@ static int copy_in(cl_struct *self, size_t offset, cl_struct *source, Py_ssize_t
     if (source->count != count)
         return cl_refuse(PyExc_ValueError, "expected %zd structs, got %zd", count, source->count);
     cl_place from = cl_struct_place(source);
-    if (from.kept && cl_struct_expect_holds(self) < 0)
+    if (!cl_ledger_is_empty(from.kept) && cl_struct_expect_holds(self) < 0)
         return -1;
     return cl_place_copy(cl_place_at(cl_struct_place(self), offset), from, (size_t)count * source->type->size);
 }
@@ -193,7 +193,7 @@ static int fill_address(cl_hold *hold, PyObject *object) {
 
 static int set_address(PyObject *self, PyObject *value, void *member) {
     /* A raw address needs no hold, unless there may be an earlier one to let go of. */
-    if (value && PyLong_CheckExact(value) && !cl_struct_place((cl_struct *)self).kept)
+    if (value && PyLong_CheckExact(value) && cl_ledger_is_empty(cl_struct_place((cl_struct *)self).kept))
         return set_value(self, value, member);
     return cl_member_set_held(self, value, member, fill_address);
 }
@@ -218,9 +218,11 @@ static PyObject *get_list(PyObject *object, void *closure) {
         return self->count != 1 ? cl_numpy_get_column(self, member)
                                 : cl_value_to(&cl_type_address, self->data + member->offset);
     cl_hold *hold = cl_hold_find(cl_member_place(object, member));
-    if (!hold && PyErr_Occurred())
-        return NULL;
     bool matches = hold && hold->member->type == member->type;
+    if (matches && member->type->item->flags & CL_HAS_POINTERS && !cl_hold_ledger(hold)) {
+        Py_DECREF(hold);
+        return NULL;
+    }
     cl_place place = {matches ? hold->span.address : NULL, matches ? hold->kept : NULL, 0};
     uint64_t count = matches ? hold->span.size : 0;
     const cl_type *item = member->type->item;
@@ -257,14 +259,16 @@ static int adopt_list(cl_struct *self, const cl_member *member, size_t offset) {
         return items.p ? -1 : 0;
     cl_place place = cl_place_at(cl_struct_place(self), offset + member->offset);
     cl_hold *hold = cl_hold_find(place);
-    if (hold || PyErr_Occurred() || !(hold = cl_hold_new(member, NULL))) {
-        Py_XDECREF(hold);
-        return PyErr_Occurred() ? -1 : 0;
+    if (hold) {
+        Py_DECREF(hold);
+        return 0;
     }
+    if (!(hold = cl_hold_new(member, NULL)))
+        return -1;
     const cl_type *item = member->type->item;
     hold->span.size = member->length(self->data + offset);
     hold->span.address = cl_arena_allocate(&hold->arena, cl_times(hold->span.size, item->size));
-    if (!hold->span.address || (item->flags & CL_HAS_POINTERS && !(hold->kept = PyDict_New()))) {
+    if (!hold->span.address) {
         Py_DECREF(hold);
         return -1;
     }

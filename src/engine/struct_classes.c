@@ -2,7 +2,8 @@
 #include "arguments.h"
 #include "members.h"
 
-static size_t slot_of(PyObject *name) { return (uintptr_t)name >> 4; }
+/* Names lie at regular distances, which multiplying by the golden ratio scatters. */
+static size_t slot_of(PyObject *name) { return (uintptr_t)name * 0x9E3779B97F4A7C15 >> 40; }
 
 CL_INLINE const cl_member *find_interned(const cl_class *cls, PyObject *name) {
     for (size_t slot = slot_of(name);; slot++) {
@@ -37,7 +38,7 @@ static PyObject *struct_new(PyTypeObject *cls, PyObject *args, PyObject *kwargs)
 /* Like the class itself, what this allocates lasts as long as the process. */
 static int describe_members(cl_class *cls) {
     const cl_type *type = cls->info;
-    for (cls->mask = 1; cls->mask < 2 * (size_t)type->count;)
+    for (cls->mask = 1; cls->mask < 3 * (size_t)type->count;)
         cls->mask = 2 * cls->mask + 1;
     size_t slots = cls->mask + 1;
     PyGetSetDef *descriptor = PyMem_RawCalloc(1, (type->count + 1) * sizeof *descriptor + 2 * slots * sizeof(void *));
@@ -68,6 +69,9 @@ static int describe_members(cl_class *cls) {
 int cl_struct_class_fill(cl_class *cls) {
     const cl_type *type = cls->info;
     cls->type.tp_vectorcall = type->flags & CL_RAISING ? cl_raising_struct_construct : cl_status_struct_construct;
+    /* CPython calls a method directly only on the very class that defines it. */
+    if (!type->methods && !(type->flags & CL_RAISING))
+        cls->type.tp_methods = cl_status_struct_type.tp_methods;
     if (cls->type.tp_base) {
         const cl_class *base = (cl_class *)cls->type.tp_base;
         cls->names = base->names;

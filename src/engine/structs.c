@@ -91,7 +91,7 @@ int cl_struct_expect_holds(cl_struct *self) {
     if (self->kept)
         return 0;
     Py_BEGIN_CRITICAL_SECTION(self);
-    if (cl_publish(&self->kept, PyDict_New()))
+    if (cl_publish(&self->kept, cl_ledger_new()))
         struct_track(self);
     Py_END_CRITICAL_SECTION();
     return self->kept ? 0 : -1;

@@ -37,7 +37,7 @@ CL_EXPORT cl_struct *cl_struct_view(PyTypeObject *cls, cl_place place, PyObject 
 CL_EXPORT PyObject *cl_struct_part(cl_struct *parent, const cl_type *type, size_t offset, Py_ssize_t count);
 /* Writes the versions of a zeroed struct. */
 CL_EXPORT void cl_struct_initialise(const cl_type *type, char *data);
-/* Makes sure that the struct has its dict of holds. */
+/* Makes sure that the struct has its ledger. */
 CL_EXPORT int cl_struct_expect_holds(cl_struct *self);
 /* Refuses to write to a read-only struct. */
 CL_EXPORT int cl_struct_check_writable(const cl_struct *self);

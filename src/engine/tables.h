@@ -219,9 +219,10 @@ typedef struct {
 enum {
     CL_RAISES = 1 << 0,
     CL_KEEPS_GIL = 1 << 1,
-    CL_PREPARES = 1 << 2, /* some parameter has a kind */
-    CL_FINISHES = 1 << 3, /* some parameter is CL_WRITTEN */
-    CL_BARE = 1 << 4,     /* returns its outputs without a status */
+    CL_PREPARES = 1 << 2,      /* some parameter has a kind */
+    CL_FINISHES = 1 << 3,      /* some parameter is CL_WRITTEN */
+    CL_BARE = 1 << 4,          /* returns its outputs without a status */
+    CL_GIVES_SCALARS = 1 << 5, /* no output is large or refers to another object */
 };
 
 typedef struct {

@@ -91,8 +91,11 @@ static int create_classes(cl_module *module) {
     PyObject *capsule = base ? PyCapsule_New(module, table_key, NULL) : NULL;
     bool failed = !capsule || PyObject_SetAttrString(base, table_key, capsule) < 0;
     Py_XDECREF(capsule);
-    for (size_t i = 0; !failed && i < count; i++)
-        failed = !(classes[i] = derive(module->errors[i].name, module->errors[i].doc, base));
+    for (size_t i = 0; !failed && i < count; i++) {
+        const cl_error *error = &module->errors[i];
+        bool is_base = strcmp(error->name, module->error_name) == 0;
+        failed = !(classes[i] = is_base ? Py_NewRef(base) : derive(error->name, error->doc, base));
+    }
     if (failed) {
         for (size_t i = 0; classes && i < count; i++)
             Py_XDECREF(classes[i]);

@@ -1,0 +1,69 @@
+"""Writes the C table of a Cython-level module: a trampoline and a capsule for each function."""
+
+from .build_cython import Capsule, CythonModule
+from .ctype import Array, CType, Named, Pointer, Signature
+from .emit_c import literal
+from .emit_pxd import builtin_name
+
+
+def _mangled(module: CythonModule, name: str) -> str:
+    """The C name that Cython gives a type which a .pxd defines."""
+    return "__pyx_t_" + "".join(f"{len(part)}{part}_" for part in module.name.split(".")) + name
+
+
+def signature_text(module: CythonModule, ctype: CType, inner: str = "") -> str:
+    """The type as Cython writes it in C. Importing modules compare this text with their own."""
+    match ctype:
+        case Named():
+            name = builtin_name(ctype.name).replace("long long", "PY_LONG_LONG").replace("ssize_t", "Py_ssize_t")
+            if module.defines(ctype.name) and not module.keeps_c_name(ctype.name):
+                *keyword, bare = name.split()
+                name = " ".join([*keyword, _mangled(module, bare)])
+            return f"{name}{' const' * ctype.const} {inner}"
+        case Pointer() | Array():
+            assert isinstance(ctype, Pointer), "parameters that are arrays have become pointers"
+            pointer = f"*{inner}" if isinstance(ctype.target, Named | Pointer) else f"(*{inner})"
+            return signature_text(module, ctype.target, pointer)
+        case Signature():
+            parameters = ", ".join(signature_text(module, item.type).strip() for item in ctype.parameters)
+            return signature_text(module, ctype.result, f"{inner}({parameters or 'void'})")
+
+
+def _trampoline(module: CythonModule, capsule: Capsule, index: int) -> str:
+    header, signature = module.library.header, capsule.symbol.signature
+    names = [f"argument{position}" for position in range(len(signature.parameters))]
+    declared = ", ".join(header.spell(item.type, name) for item, name in zip(signature.parameters, names, strict=True))
+    result = header.spell(signature.result)
+    failure = f"({result}){{{capsule.failure or 0}}}" if result != "void" else "(void)0"
+    common = f"{index}, {result}, ({failure}), ({declared or 'void'}), ({', '.join(names)})"
+    if not capsule.effect:
+        return f"CL_TRAMPOLINE({common})"
+    handle = names[[item.name for item in signature.parameters].index(capsule.handle)]
+    return f"CL_{capsule.effect.upper()}_TRAMPOLINE({common}, &cl_{module.library.name}_library, {handle})"
+
+
+def _row(module: CythonModule, capsule: Capsule, index: int) -> str:
+    symbol, library = capsule.symbol, module.library.name
+    if capsule.is_shared:
+        place = f"&cl_{library}_symbols[CL_INDEX_{symbol.name}]"
+    else:
+        versions = f"{literal(symbol.request)}, {symbol.version}, {symbol.per_thread_version}"
+        place = f'&(cl_symbol){{"{symbol.name}", &cl_{library}_library, {versions}}}'
+    return f'    {{"{capsule.name}", "{signature_text(module, capsule.signature)}", CL_ENTRY_POINT({index}), {place}}},'
+
+
+def capsules_source(module: CythonModule) -> str:
+    library, capsules = module.library, module.capsules
+    lines = [
+        "/* Written by the generator from CUDA's headers and api/. */",
+        '#include "capsules.h"',
+        f'#include "{library.name}_symbols.h"',
+        "static cl_capsule_module module;",
+        *(_trampoline(module, capsule, index) for index, capsule in enumerate(capsules)),
+        "static const cl_capsule capsules[] = {",
+        *(_row(module, capsule, index) for index, capsule in enumerate(capsules)),
+        "};",
+        f'static cl_capsule_module module = CL_CAPSULE_MODULE("{module.name}", capsules);',
+        f"PyMODINIT_FUNC PyInit_cy{library.name}(void) {{ return PyModuleDef_Init(&module.definition); }}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -2,12 +2,13 @@
 #include "arrays.h"
 #include "module.h"
 #include "numpy_bridge.h"
+#include "trace.h"
 
 static int execute(PyObject *module) {
     static bool ready;
-    if (!ready &&
-        (cl_enums_ready() < 0 || cl_handles_ready() < 0 || cl_holds_ready() < 0 || cl_structs_ready() < 0 ||
-         cl_arrays_ready() < 0 || cl_exceptions_ready() < 0 || cl_lifetimes_ready() < 0 || cl_numpy_bridge_ready() < 0))
+    if (!ready && (cl_enums_ready() < 0 || cl_handles_ready() < 0 || cl_holds_ready() < 0 || cl_structs_ready() < 0 ||
+                   cl_arrays_ready() < 0 || cl_exceptions_ready() < 0 || cl_lifetimes_ready() < 0 ||
+                   cl_numpy_bridge_ready() < 0 || cl_trace_ready() < 0))
         return -1;
     ready = true;
     PyTypeObject *classes[] = {&cl_enum_type,         &cl_enum_metatype,      &cl_handle_type,

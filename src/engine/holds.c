@@ -12,13 +12,19 @@ static int hold_traverse(PyObject *object, visitproc visit, void *arg) {
     return cl_arena_traverse(&self->arena, visit, arg);
 }
 
+/* Assigning to a member makes one hold and drops another, so one spare saves most allocations. */
+static cl_hold *spare;
+
 static void hold_dealloc(PyObject *object) {
     cl_hold *self = (cl_hold *)object;
     PyObject_GC_UnTrack(self);
     cl_arena_release(&self->arena);
     Py_XDECREF(self->source);
     Py_XDECREF((PyObject *)self->kept);
-    PyObject_GC_Del(self);
+    if (CL_HAS_GIL && !spare)
+        spare = self;
+    else
+        PyObject_GC_Del(self);
 }
 
 /* No tp_clear: every cycle through a hold passes a ledger, and the collector breaks it there. */
@@ -33,7 +39,10 @@ static PyTypeObject hold_type = {
 int cl_holds_ready(void) { return cl_ledgers_ready() < 0 ? -1 : PyType_Ready(&hold_type); }
 
 cl_hold *cl_hold_new(const cl_member *member, PyObject *source) {
-    cl_hold *hold = PyObject_GC_New(cl_hold, &hold_type);
+    cl_hold *hold =
+        spare ? (cl_hold *)PyObject_Init((PyObject *)spare, &hold_type) : PyObject_GC_New(cl_hold, &hold_type);
+    if (CL_HAS_GIL)
+        spare = NULL;
     if (hold) {
         char *scratch = hold->scratch + (-(uintptr_t)hold->scratch & 15);
         hold->arena = (cl_arena){scratch, scratch + sizeof hold->scratch - 16, NULL};

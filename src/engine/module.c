@@ -4,6 +4,7 @@
 #include "arguments.h"
 #include "errors.h"
 #include "numpy_bridge.h"
+#include "trace.h"
 
 static PyTypeObject *find_base(const cl_type *type, PyObject *namespace) {
     const char *name = cl_short_name(type->base);
@@ -108,7 +109,9 @@ static int execute(PyObject *object) {
         PyModule_AddFunctions(object, module->methods) < 0 ||
         (module->extra_methods && PyModule_AddFunctions(object, module->extra_methods) < 0))
         return -1;
-    return module->finish ? module->finish(object) : 0;
+    if (module->finish && module->finish(object) < 0)
+        return -1;
+    return cl_tracing ? cl_trace_module(object) : 0;
 }
 
 PyModuleDef_Slot cl_module_slots[] = {{Py_mod_exec, (void *)execute}, CL_MODULE_SLOTS};

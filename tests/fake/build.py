@@ -33,7 +33,8 @@ def signatures_of(library, header):
     """One function for each prototype, and in the driver also one for each ABI that it ever had."""
     found = {name: item.signature for name, item in header.functions.items() if not item.is_inline}
     if library == "driver":
-        del found["cuGetProcAddress_v2"]
+        # The real NVRTC and its like look for these in a loaded driver, and would follow what they return.
+        del found["cuGetProcAddress_v2"], found["cuInit"], found["cuGetExportTable"]
         found |= {name: header.callback_of(Named(name)) for name in header.typedefs if ABI.fullmatch(name)}
     return found
 

@@ -52,7 +52,7 @@ def definition(header, index, name, signature):
     declared = ", ".join(map(header.spell, (item.type for item in signature.parameters), names)) or "void"
     is_void = header.builtin_of(signature.result) == "void"
     return (
-        f"{header.spell(signature.result)} {name}({declared}) {{\n"
+        f"#undef {name}\n{header.spell(signature.result)} {name}({declared}) {{\n"
         f"    {'int' if is_void else header.spell(signature.result)} result = {{0}};\n"
         f"    if (fake_hook) fake_hook({index}, (const void *[]){{{''.join(f'&{n}, ' for n in names)}0}}, &result);\n"
         f"    else {{ {' '.join(plain_answer(header, signature.parameters, names))} }}\n"

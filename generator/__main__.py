@@ -5,7 +5,10 @@ from pathlib import Path
 
 from . import emit_c
 from .build import build_library
+from .build_cython import build_cython, module_names
 from .ctype import GeneratorError
+from .emit_capsules import capsules_source
+from .emit_pxd import pxd_source
 from .headers import cuda_root
 from .rules import Rules, libraries
 
@@ -15,7 +18,7 @@ def plan() -> dict[str, str]:
     for name in libraries():
         rules = Rules(name)
         lists = {key: rules.library.get(key, ()) for key in ("sources", "links", "archives")}
-        lists["modules"] = list(rules.table("modules"))
+        lists["modules"] = [*rules.table("modules"), *module_names(name)]
         lines += [f"set({name}_{key} {' '.join(items)})" for key, items in lists.items()]
     return {"plan.cmake": "\n".join([*lines, f"set(all_libraries {' '.join(libraries())})\n"])}
 
@@ -26,6 +29,9 @@ def generate(name: str) -> dict[str, str]:
     files = {f"{name}_symbols.h": emit_c.symbols_header(library), f"{name}_symbols.c": emit_c.symbols_source(library)}
     for module in library.modules:
         files[f"{module.name}.c"] = emit_c.module_source(library, module)
+    for stem in module_names(name):
+        cython = build_cython(library)
+        files |= {f"{cython.name}.c": capsules_source(cython), f"site/cuda/bindings/{stem}.pxd": pxd_source(cython)}
     return files
 
 

@@ -118,6 +118,12 @@ PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member) {
     PyObject *key = PyUnicode_FromString(member->name);
     PyObject *column = key ? cl_numpy_get_item(self, key) : NULL;
     Py_XDECREF(key);
+    /* A record array, so that `structs.inner.member` reads as it does for one struct. */
+    if (column && member->type->form == CL_STRUCT) {
+        static PyObject *_Atomic slot;
+        PyObject *records = numpy_function(&slot, "recarray");
+        Py_SETREF(column, records ? PyObject_CallMethod(column, "view", "O", records) : NULL);
+    }
     return column;
 }
 

@@ -1,0 +1,103 @@
+/* Turns cuFile's three ways of failing into exceptions: a pair of statuses, a negated status, and errno. */
+#include "cufile_special.h"
+
+#include "errors.h"
+#include "exceptions.h"
+
+#include <errno.h>
+
+static _Thread_local CUresult driver_status;
+
+int64_t cl_cufile_failure(CUfileError_t error) {
+    int64_t status = (int)error.err;
+    driver_status = error.cu_err;
+    return status < -CUFILEOP_BASE_ERR ? -status : status;
+}
+
+int cl_run_transfer(cl_frame *frame) {
+    const cl_function *function = frame->function;
+    void *address = cl_symbol_address(function->symbol);
+    if (!address)
+        return -1;
+    PyThreadState *thread = PyEval_SaveThread();
+    errno = 0;
+    function->call(address, frame->values);
+    int64_t result = frame->cells[function->count - 1].i;
+    int reason = result == -1 ? errno : 0;
+    PyEval_RestoreThread(thread);
+    frame->status = 0;
+    if (CL_LIKELY(result >= 0))
+        return 0;
+    if (result != -1) {
+        driver_status = CUDA_SUCCESS;
+        frame->status = (int64_t)(0 - (uint64_t)result);
+        return 0;
+    }
+    errno = reason ? reason : EIO;
+    PyErr_SetFromErrno(PyExc_OSError);
+    return -1;
+}
+
+static int set_driver_status(PyObject *error, PyObject *status) {
+    if (PyObject_SetAttrString(error, "cuda_error", status) < 0)
+        return -1;
+    PyObject *statuses = cl_import("cuda.bindings.cufile", "pyCUresult");
+    PyObject *member = statuses ? PyObject_CallOneArg(statuses, status) : NULL;
+    PyObject *name = member ? PyObject_GetAttrString(member, "name") : NULL;
+    /* A newer driver has statuses that our headers do not name. */
+    PyErr_Clear();
+    PyObject *args =
+        Py_BuildValue("(N)", PyUnicode_FromFormat("%S; CUDA status: %V (%S)", error, name, "unknown status", status));
+    int outcome = args ? PyObject_SetAttrString(error, "args", args) : -1;
+    Py_XDECREF(args);
+    Py_XDECREF(name);
+    Py_XDECREF(member);
+    Py_XDECREF(statuses);
+    return outcome;
+}
+
+void cl_cufile_explain(cl_frame *frame, PyObject *error) {
+    if (frame->status != CU_FILE_CUDA_DRIVER_ERROR || driver_status == CUDA_SUCCESS)
+        return;
+    PyObject *status = PyLong_FromLong(driver_status);
+    if (!status || set_driver_status(error, status) < 0)
+        PyErr_Clear();
+    Py_XDECREF(status);
+}
+
+static PyObject *error_init(PyObject *self, PyObject *args, PyObject *kwargs) {
+    PyObject *status, *driver = Py_None;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O:cuFileError", (char *[]){"status", "cu_err", NULL}, &status,
+                                     &driver))
+        return NULL;
+    PyObject *only_status = PyTuple_Pack(1, status);
+    int outcome = only_status ? cl_status_error_type.tp_init(self, only_status, NULL) : -1;
+    Py_XDECREF(only_status);
+    if (outcome == 0 && driver != Py_None) {
+        PyObject *number = PyNumber_Index(driver);
+        outcome = number ? set_driver_status(self, number) : -1;
+        Py_XDECREF(number);
+    }
+    return outcome < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+int cl_cufile_finish(PyObject *module) {
+    static PyMethodDef init = {"__init__", CL_METHOD(error_init), METH_VARARGS | METH_KEYWORDS,
+                               "__init__($self, /, status, cu_err=None)\n--\n\n"};
+    PyObject *cls = PyObject_GetAttrString(module, "cuFileError");
+    PyObject *method = cls ? PyDescr_NewMethod((PyTypeObject *)cls, &init) : NULL;
+    bool failed = !method || PyObject_SetAttrString(cls, "__init__", method) < 0 ||
+                  PyObject_SetAttrString(cls, "cuda_error", Py_None) < 0;
+    Py_XDECREF(method);
+    Py_XDECREF(cls);
+    return failed ? -1 : 0;
+}
+
+const char *cl_cufile_describe(int64_t status) { return cufileop_status_error((CUfileOpError)status); }
+
+void cl_cufile_version(char *text, size_t size) {
+    int version;
+    __auto_type get = CL_FIND(cufile, cuFileGetVersion);
+    if (get && get(&version).err == CU_FILE_SUCCESS)
+        PyOS_snprintf(text, size, "%d.%d", version / 1000, version % 1000 / 10);
+}

@@ -1,0 +1,31 @@
+/* The hand-written parts of cuFile, as api/cufile.toml names them. */
+#ifndef CULEAN_CUFILE_SPECIAL_H
+#define CULEAN_CUFILE_SPECIAL_H
+
+#include "cufile_symbols.h"
+#include "frame.h"
+
+/* ---- cufile_errors.c ---- */
+
+/* The status of a failed call. Notes the driver's half of it for cl_cufile_explain. Needs no GIL. */
+CL_EXPORT CL_COLD int64_t cl_cufile_failure(CUfileError_t error);
+
+static inline int64_t cl_cufile_status(CUfileError_t error) {
+    return CL_LIKELY(error.err == CU_FILE_SUCCESS) ? 0 : cl_cufile_failure(error);
+}
+
+/* A `run` for the calls that return a number of bytes, -1 with errno, or a negated status. */
+CL_EXPORT int cl_run_transfer(cl_frame *frame);
+CL_EXPORT void cl_cufile_explain(cl_frame *frame, PyObject *error);
+CL_EXPORT int cl_cufile_finish(PyObject *module);
+const char *cl_cufile_describe(int64_t status);
+void cl_cufile_version(char *text, size_t size);
+
+/* ---- cufile_statistics.c ---- */
+
+/* A `run` whose only parameter is a struct of statistics, which differs in length between releases. */
+CL_EXPORT int cl_run_statistics(cl_frame *frame);
+/* An array member that reads as a NumPy column even where the object holds one struct. */
+CL_EXPORT extern const cl_access cl_access_column;
+
+#endif

@@ -1,0 +1,42 @@
+/* cuFile's statistics carry no version, and each level starts with the one below it. So when the first level
+   grows, as it did with readv and writev in 1.19, every member of the higher levels moves. */
+#include "cufile_special.h"
+
+#include "members.h"
+#include "numpy_bridge.h"
+
+int cl_run_statistics(cl_frame *frame) {
+    enum { ROOM_FOR_NEWER_RELEASES = 3 };
+    char *given = frame->values[0].p;
+    if (!given)
+        return cl_frame_invoke(frame);
+    bool is_current = CL_FIND(cufile, cuFileReadv);
+    size_t size = frame->function->parameters[0].type->size, ours = sizeof(CUfileStatsLevel1_t);
+    size_t theirs = is_current ? ours : offsetof(CUfileStatsLevel1_t, readv_ops);
+    char *written =
+        is_current || !PyErr_Occurred() ? cl_arena_allocate(&frame->arena, ROOM_FOR_NEWER_RELEASES * size) : NULL;
+    if (!written)
+        return -1;
+    frame->values[0].p = memset(written, 0, size);
+    if (cl_frame_invoke(frame) < 0)
+        return -1;
+    if (frame->status == 0) {
+        memcpy(given, written, theirs);
+        memset(given + theirs, 0, ours - theirs);
+        memcpy(given + ours, written + theirs, size - ours);
+    }
+    return 0;
+}
+
+static PyObject *get_column(PyObject *self, void *member) { return cl_numpy_get_column((cl_struct *)self, member); }
+
+static int set_column(PyObject *self, PyObject *value, void *member) {
+    PyObject *column = value && !cl_is_buffer(value) ? get_column(self, member) : NULL;
+    if (!column)
+        return PyErr_Occurred() ? -1 : cl_access_fixed.set(self, value, member);
+    int outcome = PyObject_SetItem(column, Py_Ellipsis, value);
+    Py_DECREF(column);
+    return outcome;
+}
+
+const cl_access cl_access_column = {get_column, set_column};

@@ -96,6 +96,9 @@ class Functions:
             flags.add("written")
         if self.types.raising and parameter.kind in self.types.options.get("take_addresses", ()):
             flags.add("takes_address")
+        is_text = parameter.kind in ("text", "image") and not parameter.length
+        if (is_text or getattr(parameter.type.item, "form", "") == "text") and not options.get("path"):
+            flags.add("skips_mark")
         if isinstance(parameter.default, int):
             flags.add("has_default")
         return {flag for flag in flags if options.get(flag, True)}

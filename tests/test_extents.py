@@ -156,12 +156,13 @@ def test_text_arrives_the_same_in_every_form(fake_driver, given):
     assert seen == ["módulo.cubin".encode()]
 
 
-def test_ptx_in_a_buffer_without_an_end_gets_one(fake_driver):
+def test_ptx_gets_an_end_and_loses_a_byte_order_mark(fake_driver):
     seen = []
     with fake_driver.answering(lambda call: seen.append(ctypes.string_at(call["image"]))):
         driver.cuModuleLoadData(memoryview(b".version 8.0 and more")[:12])
         driver.cuModuleLoadData(".version 8.0")
-    assert seen == [b".version 8.0"] * 2
+        driver.cuModuleLoadData(".version 8.0".encode("utf-8-sig"))
+    assert seen == [b".version 8.0"] * 3
 
 
 def test_a_list_that_changes_while_it_is_read_does_no_harm(fake_driver):

@@ -1,6 +1,5 @@
 """What an import loads, how functions present themselves, and the errors for what is missing."""
 
-import ctypes.util
 import functools
 import inspect
 import pickle
@@ -48,8 +47,9 @@ def test_wrong_arguments_are_named(arguments, keywords, message):
         driver.cuGraphGetNodes(*arguments, **keywords)
 
 
-@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="a driver is installed")
 def test_a_missing_driver_says_what_was_looked_for():
+    if python("import ctypes; ctypes.CDLL('libcuda.so.1')", check=False).returncode == 0:
+        pytest.skip("a driver is installed")
     error = python("from cuda.bindings import driver; driver.cuInit(0)", check=False).stderr
     assert "DynamicLibNotFoundError" in error
     assert "libcuda.so.1" in error

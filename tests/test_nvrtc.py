@@ -62,7 +62,9 @@ def test_source_as_editors_save_it_compiles_to_the_same_code(source):
 
 def test_headers_and_name_expressions_work():
     program = ok(
-        nvrtc.nvrtcCreateProgram('#include "é h.h"', None, 1, ["template <int> __global__ void f() {}"], ["é h.h"])
+        nvrtc.nvrtcCreateProgram(
+            '#include "é h.h"', None, 1, ["\ufefftemplate <int> __global__ void f() {}"], ["é h.h"]
+        )
     )
     ok(nvrtc.nvrtcAddNameExpression(program, "f<3>"))
     ok(nvrtc.nvrtcCompileProgram(program, 0, []))

@@ -133,7 +133,7 @@ static int store_sequence(const destination *to, const cl_type *item, PyObject *
 }
 
 int cl_array_from(cl_frame *frame, const cl_type *type, PyObject *object, unsigned flags, cl_span *span) {
-    destination to = {&frame->arena, frame, NULL, flags & (CL_TAKES_ADDRESS | CL_PATH)};
+    destination to = {&frame->arena, frame, NULL, flags & (CL_TAKES_ADDRESS | CL_PATH | CL_SKIPS_MARK)};
     return store_sequence(&to, type->item, object, span);
 }
 

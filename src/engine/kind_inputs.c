@@ -70,7 +70,7 @@ static int take_text(cl_frame *frame, const cl_parameter *parameter, int index, 
 const cl_kind cl_kind_text = {.take = take_text, .prepare = prepare_buffer};
 
 /* A binary image has a NUL among its first bytes; a buffer with none is text, which must end with one. */
-static int take_image(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
+static int take_whole_image(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
     if (!PyUnicode_Check(object)) {
         if (take_buffer(frame, parameter, index, object) < 0)
             return -1;
@@ -84,6 +84,16 @@ static int take_image(cl_frame *frame, const cl_parameter *parameter, int index,
     if (!arena || (lasts && cl_frame_retain(frame, object) < 0) || cl_text_from(arena, object, 0, &span) < 0)
         return -1;
     set_span(frame, index, (cl_span){span.address, span.size + 1});
+    return 0;
+}
+
+static int take_image(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
+    if (take_whole_image(frame, parameter, index, object) < 0)
+        return -1;
+    cl_span span = {frame->values[index].p, frame->sizes[index]};
+    if (parameter->flags & CL_SKIPS_MARK)
+        cl_span_skip_mark(&span);
+    set_span(frame, index, span);
     return 0;
 }
 

@@ -74,7 +74,7 @@ static int text_from_buffer(cl_arena *arena, PyObject *object, cl_span *span) {
     return trim_padding(span);
 }
 
-int cl_text_from(cl_arena *arena, PyObject *object, unsigned flags, cl_span *span) {
+static int whole_text_from(cl_arena *arena, PyObject *object, unsigned flags, cl_span *span) {
     if (PyBytes_Check(object)) {
         *span = (cl_span){PyBytes_AS_STRING(object), (uint64_t)PyBytes_GET_SIZE(object)};
         return trim_padding(span);
@@ -97,5 +97,17 @@ int cl_text_from(cl_arena *arena, PyObject *object, unsigned flags, cl_span *spa
     } else {
         return cl_refuse_type("bytes, str or a path", object);
     }
-    return cl_arena_keep(arena, converted) < 0 ? -1 : cl_text_from(arena, converted, flags, span);
+    return cl_arena_keep(arena, converted) < 0 ? -1 : whole_text_from(arena, converted, flags, span);
+}
+
+void cl_span_skip_mark(cl_span *span) {
+    if (span->size >= 3 && span->size != CL_UNKNOWN && memcmp(span->address, "\xEF\xBB\xBF", 3) == 0)
+        *span = (cl_span){(char *)span->address + 3, span->size - 3};
+}
+
+int cl_text_from(cl_arena *arena, PyObject *object, unsigned flags, cl_span *span) {
+    int outcome = whole_text_from(arena, object, flags, span);
+    if (outcome == 0 && flags & CL_SKIPS_MARK)
+        cl_span_skip_mark(span);
+    return outcome;
 }

@@ -18,6 +18,8 @@ typedef struct {
 CL_EXPORT int cl_span_from(cl_arena *arena, PyObject *object, unsigned flags, cl_span *span);
 /* Takes str, a path or a buffer. The text ends with a NUL, which span->size does not count. */
 CL_EXPORT int cl_text_from(cl_arena *arena, PyObject *object, unsigned flags, cl_span *span);
+/* Moves past a UTF-8 byte order mark, if the bytes start with one. */
+CL_EXPORT void cl_span_skip_mark(cl_span *span);
 /* Whether the object stands for its bytes and not for a number. */
 CL_EXPORT bool cl_is_buffer(PyObject *object);
 /* Refuses a buffer of `size` bytes where `needed` will be touched. */

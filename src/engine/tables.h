@@ -119,7 +119,8 @@ enum {
     CL_SETS_COUNT = 1 << 7,    /* its number of items goes to the parameter or member `other` */
     CL_REQUIRED = 1 << 8,      /* NULL is refused */
     CL_IN_UNION = 1 << 9,
-    CL_HIDDEN = 1 << 10, /* a member that only the NumPy dtype shows */
+    CL_HIDDEN = 1 << 10,     /* a member that only the NumPy dtype shows */
+    CL_SKIPS_MARK = 1 << 11, /* text whose byte order mark, which compilers refuse, is left out */
 };
 
 /* How a member is read and written; both take the cl_member as their closure. */

@@ -1,6 +1,7 @@
 /* culean._engine: makes the engine's own classes ready, once, and gives the bases their names. */
 #include "arrays.h"
 #include "module.h"
+#include "native_handle.h"
 #include "numpy_bridge.h"
 #include "trace.h"
 
@@ -17,7 +18,7 @@ static int execute(PyObject *module) {
     for (size_t i = 0; i < Py_ARRAY_LENGTH(classes); i++)
         if (PyModule_AddType(module, classes[i]) < 0)
             return -1;
-    return 0;
+    return cl_native_handle_add(module);
 }
 
 static PyModuleDef definition = {

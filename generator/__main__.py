@@ -17,7 +17,7 @@ def plan() -> dict[str, str]:
     lines = [f"set(CUDA_ROOT [[{cuda_root()}]])"]
     for name in libraries():
         rules = Rules(name)
-        lists = {key: rules.library.get(key, ()) for key in ("sources", "links", "archives")}
+        lists = {key: rules.library.get(key, ()) for key in ("sources", "links", "archives", "archive_sources")}
         lists["modules"] = [*rules.table("modules"), *module_names(name)]
         lines += [f"set({name}_{key} {' '.join(items)})" for key, items in lists.items()]
     return {"plan.cmake": "\n".join([*lines, f"set(all_libraries {' '.join(libraries())})\n"])}

@@ -82,6 +82,8 @@ class Functions:
         resolved = self.header.resolve(ctype)
         if self.header.is_opaque(ctype) or self.header.callback_of(ctype) or not isinstance(resolved, Pointer):
             return self._value_shape(ctype, options)
+        if self.header.builtin_of(resolved.target) == "void" and self.header.is_opaque(Named(options.get("type", ""))):
+            return self._value_shape(ctype, options)
         if shape := self._pointer_shape(resolved.target, options):
             return (shape[0], shape[1], "in") if options.get("kind") else shape
         if options.get("kind"):

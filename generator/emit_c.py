@@ -38,10 +38,12 @@ def _mentioned(expression: str, name: str) -> bool:
 def symbols_header(library: Library) -> str:
     name = library.name
     indexes = "".join(f"    CL_INDEX_{symbol.name},\n" for symbol in library.symbols)
+    each = " ".join(f"X({symbol.name})" for symbol in library.symbols if not symbol.is_inline)
     return (
         f'{_BANNER}#pragma once\n#include "library.h"\n{library.includes}enum {{\n{indexes}}};\n'
         f"CL_EXPORT extern cl_symbol cl_{name}_symbols[{len(library.symbols)}];\n"
         f"CL_EXPORT extern cl_library cl_{name}_library;\n"
+        f"#define CL_EACH_{name}(X) {each}\n"
     )
 
 

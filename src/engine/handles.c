@@ -79,9 +79,11 @@ static PyObject *handle_int(PyObject *self) {
 static PyObject *handle_repr(PyObject *self) {
     const cl_handle *handle = (cl_handle *)self;
     const char *format = handle->type->flags & CL_SIGNED ? "<%s %lld>" : "<%s %llu>";
+    /* A runtime handle shows as its twin in the driver, as in cuda-bindings. */
+    const char *name = handle->type->base ? handle->type->base : handle->type->name;
     char text[160];
-    PyOS_snprintf(text, sizeof text, handle->type->flags & CL_OPAQUE ? "<%s 0x%llx>" : format,
-                  cl_short_name(handle->type->name), (long long)cl_handle_value(handle));
+    PyOS_snprintf(text, sizeof text, handle->type->flags & CL_OPAQUE ? "<%s 0x%llx>" : format, cl_short_name(name),
+                  (long long)cl_handle_value(handle));
     return PyUnicode_FromString(text);
 }
 

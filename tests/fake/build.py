@@ -18,7 +18,7 @@ from generator.rules import Rules
 HERE = Path(__file__).parent
 SONAMES = {
     "driver": "libcuda.so.1",
-    "runtime": "libfake-cudart.so",
+    "runtime": "libculean_runtime_archive.so",
     "nvrtc": "libnvrtc.so.13",
     "nvjitlink": "libnvJitLink.so.13",
     "nvvm": "libnvvm.so.4",
@@ -84,6 +84,7 @@ def layout_expressions(header, signatures):
 def source_of(library, includes, header, signatures, expressions):
     is_driver = library == "driver"
     parts = [includes, '#include "fake.h"\n', '#include "resolver.h"\n' * is_driver]
+    parts.append('#include "runtime_resolver.h"\n' * (library == "runtime"))
     for index, (name, signature) in enumerate(signatures.items()):
         parts.append(definition(header, index, f"fake_{name}" if ABI.fullmatch(name) else name, signature))
     if is_driver:

@@ -9,6 +9,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from importlib.machinery import ModuleSpec
     from importlib.metadata import Distribution, DistributionFinder
     from types import ModuleType
 
@@ -64,12 +65,13 @@ class _MetadataFinder:
     """Makes importlib.metadata give our API level as the version of `cuda-bindings`."""
 
     @staticmethod
-    def find_spec(*_: object) -> None:
-        return None
+    def find_spec(name: str, path: object = None, target: "ModuleType | None" = None) -> "ModuleSpec | None":
+        """Only a reload has a target. A fresh search would point the package at NVIDIA's folder."""
+        return target.__spec__ if target and name == "cuda.bindings" else None
 
     @staticmethod
     def find_distributions(context: "DistributionFinder.Context | None" = None) -> "Iterator[Distribution]":
-        name = (context and context.name) or ""
+        name = (context and context.path == sys.path and context.name) or ""
         if name.lower().replace("_", "-").replace(".", "-") == "cuda-bindings":
             from ._metadata import ApiDistribution
 

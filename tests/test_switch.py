@@ -1,0 +1,92 @@
+"""Which package serves cuda.bindings. A two-file stand-in for NVIDIA's lets each test choose its version."""
+
+import pytest
+from environments import only_culean
+
+REPORT = """
+    import importlib.metadata
+    import cuda.bindings
+    from cuda.bindings import driver
+    side = "culean" if hasattr(driver, "CUresult") else driver.SIDE
+    print(side, cuda.bindings.__version__, importlib.metadata.version("cuda-bindings"))
+"""
+
+
+@pytest.fixture
+def alone(tmp_path):
+    return only_culean(tmp_path)
+
+
+@pytest.fixture
+def beside(alone):
+    def install(version, template="__version__ = version = '{}'\n"):
+        package, metadata = alone.site / "cuda/bindings", alone.site / f"cuda_bindings-{version}.dist-info"
+        (package / "__init__.py").write_text(f"__version__ = '{version}'\n")
+        (package / "_version.py").write_text(template.format(version))
+        (package / "driver.py").write_text("SIDE = 'nvidia'\n")
+        metadata.mkdir()
+        (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: cuda-bindings\nVersion: {version}\n")
+        return alone
+
+    return install
+
+
+def report(environment, **settings):
+    done = environment.python(REPORT, "-W", "always", **settings)
+    return done.stdout.strip(), done.stderr
+
+
+def test_culean_alone_gives_its_api_level_as_the_version(alone):
+    assert report(alone) == ("culean 13.5.0 13.5.0", "")
+
+
+@pytest.mark.parametrize("version", ["13.0.3", "13.5.0", "13.5.7", "13.5.1.dev3+gabc"])
+def test_culean_serves_every_release_up_to_its_minor(beside, version):
+    assert report(beside(version)) == ("culean 13.5.0 13.5.0", "")
+
+
+@pytest.mark.parametrize("version", ["13.6.0", "13.10.0", "12.9.4", "14.0.0"])
+def test_a_newer_minor_or_another_major_runs_with_one_warning(beside, version):
+    output, errors = report(beside(version))
+    assert output == f"nvidia {version} {version}"
+    (line,) = [line for line in errors.splitlines() if "Warning" in line]
+    assert line.startswith("<string>:3: RuntimeWarning")
+    assert version in line
+    assert "CULEAN=on" in line
+
+
+def test_the_version_file_of_older_releases_is_understood(beside):
+    environment = beside("12.8.0", "# by versioneer (0.29)\nversion_json = '''\n{{\n \"version\": \"{}\"\n}}\n'''\n")
+    assert report(environment)[0] == "nvidia 12.8.0 12.8.0"
+
+
+@pytest.mark.parametrize("version", ["13.6.0", "12.9.4"])
+def test_on_overrides_the_fallback(beside, version):
+    assert report(beside(version), CULEAN="on") == ("culean 13.5.0 13.5.0", "")
+
+
+@pytest.mark.parametrize("version", ["13.2.0", "13.6.0"])
+def test_off_runs_nvidias_package_without_a_warning(beside, version):
+    assert report(beside(version), CULEAN="off") == (f"nvidia {version} {version}", "")
+
+
+@pytest.mark.parametrize(("setting", "words"), [("off", "pip install cuda-bindings"), ("maybe", "'on' or 'off'")])
+def test_a_setting_that_cannot_be_followed_is_an_import_error(alone, setting, words):
+    last_line = alone.python("import cuda.bindings", check=False, CULEAN=setting).stderr.splitlines()[-1]
+    assert last_line.startswith("ImportError")
+    assert words in last_line
+
+
+def test_metadata_answers_for_no_other_name_and_no_other_path(beside):
+    code = """
+        import cuda.bindings, sysconfig
+        from importlib.metadata import distributions, version
+        print(version("CUDA_Bindings"), list(distributions(name="cuda-bindings-extra")))
+        print([item.version for item in distributions(name="cuda-bindings", path=[sysconfig.get_path("platlib")])])
+    """
+    assert beside("13.2.0").python(code).stdout.splitlines() == ["13.5.0 []", "['13.2.0']"]
+
+
+def test_a_reload_keeps_culean(beside):
+    code = "\n    import importlib, cuda.bindings\n    importlib.reload(cuda.bindings)" + REPORT
+    assert beside("13.2.0").python(code).stdout == "culean 13.5.0 13.5.0\n"

@@ -122,7 +122,7 @@ static int prepare_data(cl_frame *frame, const cl_parameter *parameter, int inde
     PyObject *function = frame->objects[parameter->other], *data = frame->objects[index];
     bool lasts = !is_plain(function) || !is_plain(data);
     cl_arena *arena = lasts ? cl_frame_lasting_arena(frame) : &frame->arena;
-    cl_span span;
+    cl_span span = {0};
     if (!arena || (lasts && cl_frame_retain(frame, data) < 0) || data_from(arena, function, data, &span) < 0)
         return -1;
     frame->values[index].p = span.address;

@@ -1,12 +1,12 @@
 /* Builds the messages of errors.h. */
 #include "errors.h"
 
-int cl_refuse_type(const char *expected, PyObject *object) {
+int(cl_refuse_type)(const char *expected, PyObject *object) {
     const char *given = object == Py_None ? "None" : cl_short_name(Py_TYPE(object)->tp_name);
     return cl_refuse(PyExc_TypeError, "expected %s, got %s", expected, given);
 }
 
-int cl_refuse(PyObject *exception, const char *format, ...) {
+int(cl_refuse)(PyObject *exception, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     PyErr_FormatV(exception, format, arguments);
@@ -23,7 +23,7 @@ static PyObject *plain_message(PyObject *error) {
     return PyUnicode_CheckExact(message) ? message : NULL;
 }
 
-int cl_error_at(const char *format, ...) {
+int(cl_error_at)(const char *format, ...) {
     if (PyErr_ExceptionMatches(PyExc_MemoryError))
         return -1;
     PyObject *error = PyErr_GetRaisedException();

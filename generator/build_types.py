@@ -151,7 +151,7 @@ class Types:
         if not self.raising:
             return self.enum(name, enum)
         c_name = self._enum_name(name, enum)
-        return self._add(Type(f"value_{c_name}", "integer", enum.spelling, c_name, either_sign=True))
+        return self._add(Type(f"value_{c_name}", "integer", "int", c_name, either_sign=True))
 
     def _enum_name(self, name: str, enum: Enum) -> str:
         if name in self.header.typedefs and not self.raising:
@@ -291,7 +291,8 @@ class Types:
         shape = self.characters(chosen, ctype.size, builtin)
         if not options.get("hexadecimal"):
             return shape
-        return self._add(Type(f"hex_{shape.key}", "bytes", shape.spelling, "bytes", {"hexadecimal"}, count=shape.count))
+        flags = shape.flags | {"hexadecimal"}
+        return self._add(Type(f"hex_{shape.key}", "bytes", shape.spelling, "bytes", flags, count=shape.count))
 
     # ---- Callbacks ----
 

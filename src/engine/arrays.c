@@ -112,9 +112,60 @@ static int store_plain_list(cl_arena *arena, const cl_type *item, PyObject *list
     return outcome;
 }
 
+/* Returns 1 if the view is a row of integers that all fit. */
+static int store_integers(cl_arena *arena, const cl_type *item, const Py_buffer *view, cl_span *span) {
+    const char *code = view->format + strspn(view->format, "@=<");
+    if (!code[0] || code[1] || !strchr("bhilqnBHILQNP", code[0]))
+        return 0;
+    const cl_type given = {.size = (uint32_t)view->itemsize, .flags = Py_ISLOWER(code[0]) ? CL_SIGNED : 0};
+    Py_ssize_t step = view->strides ? view->strides[0] : view->itemsize;
+    if (allocate_items(arena, item, view->len / view->itemsize, span) < 0)
+        return -1;
+    for (uint64_t i = 0; i < span->size; i++) {
+        cl_value value = {.i = cl_integer_load(&given, (char *)view->buf + (Py_ssize_t)i * step)};
+        if (given.flags & CL_SIGNED && value.i < 0 ? value.i < item->minimum : value.u > item->maximum)
+            return 0;
+        cl_value_store(item, (char *)span->address + i * item->size, value);
+    }
+    return 1;
+}
+
+/* Returns 1 if the view is a row of records as large as the struct. */
+static int store_records(cl_arena *arena, const cl_type *item, const Py_buffer *view, cl_span *span) {
+    if (view->itemsize != item->size || (view->format && view->format[0] != 'T'))
+        return 0;
+    if (allocate_items(arena, item, view->len / view->itemsize, span) < 0)
+        return -1;
+    return span->size && PyBuffer_ToContiguous(span->address, view, view->len, 'C') < 0 ? -1 : 1;
+}
+
+/* Returns 1 if the items came straight from a typed buffer, and 0 if they must be converted one by one. */
+static int store_buffer(cl_arena *arena, const cl_type *item, PyObject *object, cl_span *span) {
+    if ((PyBytes_Check(object) || PyByteArray_Check(object)) && item->size > 1)
+        return cl_refuse_type("a sequence or a typed array", object);
+    Py_buffer view;
+    if (PyObject_GetBuffer(object, &view, PyBUF_RECORDS_RO) < 0) {
+        PyErr_Clear();
+        /* NumPy has no format for the overlapping fields of a union. */
+        if (PyObject_GetBuffer(object, &view, PyBUF_STRIDED_RO) < 0) {
+            PyErr_Clear();
+            return 0;
+        }
+    }
+    int outcome = 0;
+    if (view.ndim == 1 && item->form == CL_STRUCT)
+        outcome = store_records(arena, item, &view, span);
+    else if (view.ndim == 1 && view.format)
+        outcome = store_integers(arena, item, &view, span);
+    PyBuffer_Release(&view);
+    return outcome;
+}
+
 static int store_sequence(const destination *to, const cl_type *item, PyObject *object, cl_span *span) {
-    if ((item->form <= CL_ADDRESS || item->form == CL_STRUCT) && PyList_CheckExact(object)) {
-        int outcome = store_plain_list(to->arena, item, object, span);
+    if ((item->form <= CL_ADDRESS || item->form == CL_STRUCT) && !PyTuple_CheckExact(object)) {
+        int outcome = PyList_CheckExact(object)      ? store_plain_list(to->arena, item, object, span)
+                      : PyObject_CheckBuffer(object) ? store_buffer(to->arena, item, object, span)
+                                                     : 0;
         if (outcome)
             return outcome < 0 ? -1 : 0;
     }

@@ -30,7 +30,21 @@ static void report_size(cl_frame *frame, const cl_parameter *parameter, uint64_t
 
 /* ---- One value going in ---- */
 
+/* An int is where the value lies, and a buffer holds it. */
+static int prepare_attribute_address(cl_frame *frame, const cl_parameter *parameter, int index) {
+    cl_span span;
+    if (cl_span_from(&frame->arena, frame->objects[index], 0, &span) < 0)
+        return -1;
+    frame->values[index].p = span.address;
+    if (span.size == CL_UNKNOWN)
+        return 0;
+    const cl_attribute *attribute = find_attribute(parameter, frame->values[parameter->other].i);
+    return attribute ? cl_check_bytes(span.size, attribute->type->size) : -1;
+}
+
 static int prepare_attribute(cl_frame *frame, const cl_parameter *parameter, int index) {
+    if (parameter->flags & CL_TAKES_ADDRESS)
+        return prepare_attribute_address(frame, parameter, index);
     PyObject *object = frame->objects[index];
     const cl_attribute *attribute = find_attribute(parameter, frame->values[parameter->other].i);
     if (!attribute)

@@ -189,7 +189,18 @@ static int take_array(cl_frame *frame, const cl_parameter *parameter, int index,
     return parameter->flags & CL_SETS_COUNT ? cl_frame_set_count(frame, parameter, frame->sizes[index]) : 0;
 }
 
+/* Of several arrays that set one count, the last has set it. */
+static int check_shared_count(const cl_frame *frame, const cl_parameter *parameter, uint64_t size) {
+    const cl_parameter *other = &frame->function->parameters[parameter->other];
+    uint64_t count = (other->kind ? frame->cells : frame->values)[parameter->other].u;
+    return size == count ? 0
+                         : cl_refuse(PyExc_ValueError, "expected %llu items, as the other arrays have, got %llu",
+                                     (unsigned long long)count, (unsigned long long)size);
+}
+
 static int prepare_array(cl_frame *frame, const cl_parameter *parameter, int index) {
+    if (parameter->flags & CL_SETS_COUNT && check_shared_count(frame, parameter, frame->sizes[index]) < 0)
+        return -1;
     if (!frame->values[index].p && parameter->flags & CL_OPTIONAL)
         return 0;
     uint64_t needed;

@@ -1,0 +1,3 @@
+"""CUDA's C libraries for Python, served by culean."""
+
+__version__: str

@@ -13,7 +13,7 @@ from .symbols import api_name, read_symbols
 
 _FILE = "api/cython/modules.toml"
 _KEYS = {"include", "cimport", "declares", "functions", "omit", "plain_names", "failure"}
-_KEYS |= {"unmangled", "older", "parameters", "typedefs"}
+_KEYS |= {"unmangled", "older", "parameters"}
 _EFFECTS = {"cl_run_create": "creating", "cl_run_destroy": "destroying"}
 
 
@@ -38,7 +38,6 @@ class CythonModule:
     include: list[str]  # the headers that a module which cimports this one is compiled with
     included: set[str]  # the types that those declare
     cimported: dict[str, str]  # type -> the module whose .pxd declares it
-    typedefs: dict[str, CType]
     declares: list[str]
     unmangled: list[str]
 
@@ -46,7 +45,7 @@ class CythonModule:
         """Whether the .pxd has to define this type itself."""
         header = self.library.header
         is_known = name in header.typedefs or name in header.records or name in header.enums
-        return name in self.typedefs or (is_known and name not in self.included)
+        return is_known and name not in self.included
 
     def keeps_c_name(self, name: str) -> bool:
         """Cython renames what a .pxd defines, which keeps it clear of the headers, unless it is told not to."""
@@ -115,7 +114,9 @@ class _Capsules:
         return replace(parameter, type=Named(ctype.name) if isinstance(ctype, Named) else ctype)
 
     def failure(self, result: CType) -> str:
-        if self.header.resolve(result) == self.header.resolve(Named(self.status)):
+        record = self.header.record_of(result)
+        leading = record.members[0].type if record else result
+        if self.header.resolve(leading) == self.header.resolve(Named(self.status)):
             return str(self.options["failure"])
         return "NULL" if isinstance(result, Pointer) else ""
 
@@ -153,7 +154,6 @@ def build_cython(library: Library) -> CythonModule:
             for other in options.get("cimport", ())
             for name in _types_in(_tables()[other]["include"])
         },
-        typedefs={name: _parse_type(text) for name, text in options.get("typedefs", {}).items()},
         declares=options.get("declares", []),
         unmangled=options.get("unmangled", []),
     )

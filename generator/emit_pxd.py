@@ -48,7 +48,7 @@ def _indented(lines: list[str]) -> list[str]:
 class _Writer:
     def __init__(self, module: CythonModule) -> None:
         self.module, self.header = module, module.library.header
-        self.typedefs = {name: item.type for name, item in self.header.typedefs.items()} | module.typedefs
+        self.typedefs = {name: item.type for name, item in self.header.typedefs.items()}
         self.cimports: set[str] = set()
         self.declared: list[str] = []
         self.defined: list[str] = []

@@ -95,6 +95,12 @@ foreach(library IN LISTS CULEAN_LIBRARIES)
   endforeach()
 endforeach()
 
+file(GLOB launch_sources CONFIGURE_DEPENDS src/launch/*.c)
+if(launch_sources AND TARGET culean_driver)
+  culean_module(launch culean/_launch ${launch_sources})
+  target_link_libraries(launch PRIVATE culean_driver m)
+endif()
+
 install(FILES python/culean.pth DESTINATION .)
 install(DIRECTORY python/culean DESTINATION . PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ${generated}/site DESTINATION culean OPTIONAL)

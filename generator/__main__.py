@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from . import emit_c
+from . import emit_c, emit_stubs
 from .build import build_library
 from .build_cython import build_cython, module_names
 from .ctype import GeneratorError
@@ -32,7 +32,7 @@ def generate(name: str) -> dict[str, str]:
     for stem in module_names(name):
         cython = build_cython(library)
         files |= {f"{cython.name}.c": capsules_source(cython), f"site/cuda/bindings/{stem}.pxd": pxd_source(cython)}
-    return files
+    return files | emit_stubs.stub_files(library)
 
 
 def main(target: str, folder: str) -> None:

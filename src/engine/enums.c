@@ -45,11 +45,12 @@ static PyMemberDef member_fields[] = {
     {0},
 };
 
-static PyMethodDef member_methods[] = {{"__reduce_ex__", member_reduce, METH_O, NULL}, {0}};
+static PyMethodDef member_methods[] = {
+    {"__reduce_ex__", member_reduce, METH_O, "__reduce_ex__($self, protocol, /)\n--\n\nHelper for pickle."}, {0}};
 
 PyTypeObject cl_enum_type = {
     PyVarObject_HEAD_INIT(&cl_enum_metatype, 0).tp_name = "cuda.bindings._internal._fast_enum.FastEnum",
-    .tp_doc = "Base of the enums. A subclass lists its members as values or (value, doc) pairs.",
+    .tp_doc = "FastEnum(value)\n--\n\nBase of the enums. A subclass lists its members as values or (value, doc) pairs.",
     .tp_basicsize = sizeof(cl_enum_member),
     .tp_dictoffset = offsetof(cl_enum_member, dict),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
@@ -269,7 +270,8 @@ static PyObject *metatype_repr(PyObject *self) {
 
 PyTypeObject cl_enum_metatype = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cuda.bindings._internal._fast_enum.FastEnumMetaclass",
-    .tp_doc = "Metaclass of the enums: gives them len(), iteration, `in` and lookup by name.",
+    .tp_doc = "FastEnumMetaclass(name, bases, dict, /, **kwds)\n--\n\n"
+              "Metaclass of the enums: gives them len(), iteration, `in` and lookup by name.",
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_init = metatype_init,
     .tp_repr = metatype_repr,

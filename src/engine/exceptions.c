@@ -61,12 +61,12 @@ static PyObject *error_reduce(PyObject *object, PyObject *Py_UNUSED(ignored)) {
 
 PyTypeObject cl_status_error_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cuda.bindings._internal._types.StatusError",
-    .tp_doc = "Base of the exceptions that stand for a library's status code.",
+    .tp_doc = "StatusError(status)\n--\n\nBase of the exceptions that stand for a library's status code.",
     .tp_basicsize = sizeof(status_error),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_init = error_init,
     .tp_members = (PyMemberDef[]){{"status", T_LONGLONG, offsetof(status_error, status), 0, "The code."}, {0}},
-    .tp_methods = (PyMethodDef[]){{"__reduce__", error_reduce, METH_NOARGS, NULL}, {0}},
+    .tp_methods = (PyMethodDef[]){{"__reduce__", error_reduce, METH_NOARGS, CL_REDUCE_DOC}, {0}},
 };
 
 int cl_exceptions_ready(void) {

@@ -126,14 +126,15 @@ static PyObject *handle_reduce(PyObject *self, PyObject *Py_UNUSED(ignored)) {
 }
 
 static PyMethodDef handle_methods[] = {
-    {"__reduce__", handle_reduce, METH_NOARGS, NULL},
+    {"__reduce__", handle_reduce, METH_NOARGS, CL_REDUCE_DOC},
     {"getPtr", handle_get_ptr, METH_NOARGS, "getPtr($self, /)\n--\n\nThe address of the cell that holds the value."},
     {0},
 };
 
 PyTypeObject cl_handle_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cuda.bindings._internal._types.Handle",
-    .tp_doc = "Base of the handle classes.",
+    .tp_doc = "Handle(init_value=0, _ptr=0)\n--\n\n"
+              "Base of the handle classes. With `_ptr`, a handle is a view of the cell at that address.",
     .tp_basicsize = sizeof(cl_handle),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .tp_dealloc = cl_handle_dealloc,

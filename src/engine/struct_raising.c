@@ -128,7 +128,7 @@ static PyGetSetDef struct_properties[] = {{"ptr", struct_get_ptr, NULL, "The add
 
 PyTypeObject cl_raising_struct_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cuda.bindings._internal._types.RaisingStruct",
-    .tp_doc = "Base of the structs of the modules that raise exceptions.",
+    .tp_doc = "RaisingStruct(**members)\n--\n\nBase of the structs of the modules that raise exceptions.",
     .tp_base = &cl_struct_type,
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .tp_repr = struct_repr,
@@ -196,9 +196,11 @@ static PyMethodDef array_methods[] = {
 
 PyTypeObject cl_struct_array_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cuda.bindings._internal._types.StructArray",
-    .tp_doc = "Base of the structs whose objects are arrays. With several items, a member is a NumPy column.",
+    .tp_doc = "StructArray(size=1, **members)\n--\n\n"
+              "Base of the structs whose objects are arrays. With several items, a member is a NumPy column.",
     .tp_base = &cl_raising_struct_type,
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .tp_iter = PySeqIter_New,
     .tp_as_sequence = &(PySequenceMethods){.sq_length = array_length, .sq_item = array_item},
     .tp_as_mapping = &(PyMappingMethods){array_length, array_subscript, array_assign},
     .tp_methods = array_methods,

@@ -77,7 +77,8 @@ static PyMethodDef struct_methods[] = {
 
 PyTypeObject cl_status_struct_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cuda.bindings._internal._types.StatusStruct",
-    .tp_doc = "Base of the structs of driver, runtime and nvrtc.",
+    .tp_doc = "StatusStruct(_ptr=0, **members)\n--\n\n"
+              "Base of the structs of driver, runtime and nvrtc. With `_ptr`, a struct is a view of that address.",
     .tp_base = &cl_struct_type,
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .tp_repr = struct_repr,

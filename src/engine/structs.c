@@ -244,9 +244,9 @@ static PyObject *struct_set_state(PyObject *object, PyObject *args) {
 static PyMethodDef struct_methods[] = {
     {"from_buffer", CL_METHOD(struct_from_buffer), METH_VARARGS | METH_KEYWORDS | METH_CLASS,
      "from_buffer($type, /, buffer)\n--\n\nA new struct that holds a copy of the buffer's bytes."},
-    {"__copy__", struct_copy, METH_NOARGS, NULL},
-    {"__reduce__", struct_reduce, METH_NOARGS, NULL},
-    {"__setstate__", struct_set_state, METH_VARARGS, NULL},
+    {"__copy__", struct_copy, METH_NOARGS, "__copy__($self, /)\n--\n\nA new struct with the same bytes."},
+    {"__reduce__", struct_reduce, METH_NOARGS, CL_REDUCE_DOC},
+    {"__setstate__", struct_set_state, METH_VARARGS, "__setstate__($self, state, /)\n--\n\nHelper for pickle."},
     {0},
 };
 

@@ -307,6 +307,8 @@ static inline uint64_t cl_times(uint64_t left, uint64_t right) {
     return __builtin_mul_overflow(left, right, &product) ? UINT64_MAX : product;
 }
 
+#define CL_REDUCE_DOC "__reduce__($self, /)\n--\n\nHelper for pickle."
+
 /* The last part of a qualified name. */
 static inline const char *cl_short_name(const char *name) {
     const char *dot = strrchr(name, '.');

@@ -2,6 +2,7 @@ import copy
 import ctypes
 import gc
 import pickle
+import sys
 import weakref
 
 import numpy as np
@@ -201,9 +202,9 @@ def test_a_list_that_the_driver_points_at_is_copied_out(fake_driver):
 
 
 def test_a_long_chain_of_structs_is_freed_without_recursion():
+    before = sys.getallocatedblocks()
     resource = driver.CUdevResource()
-    for _ in range(50_000):
+    for _ in range(100_000):
         resource = driver.CUdevResource(nextResource=[resource])
-    with pytest.raises(RecursionError):
-        driver.cuDevResourceGenerateDesc([resource], 1)
     del resource
+    assert sys.getallocatedblocks() - before < 1000

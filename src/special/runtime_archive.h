@@ -1,0 +1,23 @@
+/* The interface of the shared object that holds culean's private copy of cudart.
+
+   cudart's symbols are hidden in it, so its last error and its version are ours alone. It is opened by its
+   soname at the first call: an object of that name which is loaded already takes its place. */
+#ifndef CULEAN_RUNTIME_ARCHIVE_H
+#define CULEAN_RUNTIME_ARCHIVE_H
+
+#include <stdbool.h>
+
+/* The function of this name, for one of the default streams. NULL if there is none. Needs no GIL. */
+__attribute__((visibility("default"))) void *cl_runtime_archive_find(const char *name, bool per_thread);
+
+typedef struct {
+    const char *name;
+    void *address;
+} cl_runtime_entry;
+
+/* The name stays as it is written, while the address is that of what the headers' macros make of it. */
+#define CL_RUNTIME_ENTRY(name) {#name, (void *)(name)},
+
+extern const cl_runtime_entry cl_runtime_per_thread_entries[];
+
+#endif

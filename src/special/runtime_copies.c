@@ -1,0 +1,207 @@
+/* Checks buffers whose extent lies in another list, or in the struct around the one that points at them. */
+#include "runtime_special.h"
+
+#include "arrays.h"
+#include "errors.h"
+#include "kinds.h"
+#include "structs.h"
+#include "values.h"
+
+/* Anything but a buffer is the caller's promise. */
+static int check_buffer(cl_frame *frame, PyObject *object, unsigned flags, uint64_t needed) {
+    cl_span span;
+    if (PyLong_Check(object) || !cl_is_buffer(object))
+        return 0;
+    return cl_span_from(&frame->arena, object, flags, &span) < 0 ? -1 : cl_check_bytes(span.size, needed);
+}
+
+static int check_buffers(cl_frame *frame, PyObject *tuple, unsigned flags, const size_t *sizes, uint64_t count) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple) && (uint64_t)i < count; i++)
+        if (check_buffer(frame, PyTuple_GET_ITEM(tuple, i), flags, sizes[i]) < 0)
+            return cl_error_at("item %zd", i);
+    return 0;
+}
+
+/* Takes a struct or a list as the engine does. What was taken stays in the cell, a sequence as a tuple. */
+static int take_and_remember(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
+    bool is_list = parameter->type->form == CL_ARRAY;
+    if (is_list && !cl_is_struct(object) && PySequence_Check(object) &&
+        !(object = cl_sequence_snapshot(&frame->arena, object)))
+        return -1;
+    frame->cells[index].p = object;
+    return (is_list ? &cl_kind_array : &cl_kind_struct)->take(frame, parameter, index, object);
+}
+
+/* ---- Batches ---- */
+
+static int prepare_buffers(cl_frame *frame, const cl_parameter *parameter, int index) {
+    PyObject *given = frame->cells[index].p;
+    int outcome = cl_kind_array.prepare(frame, parameter, index);
+    if (outcome || !PyTuple_Check(given))
+        return outcome;
+    /* A short list of sizes is refused in its own turn. */
+    uint64_t count = Py_MIN(parameter->length(frame->values), frame->sizes[parameter->other]);
+    return check_buffers(frame, given, parameter->flags & CL_WRITTEN, frame->values[parameter->other].p, count);
+}
+
+const cl_kind cl_kind_buffers = {.take = take_and_remember, .prepare = prepare_buffers};
+
+/* ---- Boxes in pitched memory ---- */
+
+/* One side of a 3D copy. Its position is in bytes, and its width in elements. */
+typedef struct {
+    void *const *pointer;
+    uint64_t pitch, rows;
+    struct cudaPos position;
+    unsigned flags;
+    bool pitch_in_elements;
+} side;
+
+static cl_place place_of(cl_place parent, const void *member) {
+    return cl_place_at(parent, (size_t)((const char *)member - parent.data));
+}
+
+/* A new reference to the buffer that was assigned to a pointer member. NULL if none, or on an exception. */
+static PyObject *buffer_at(cl_place parent, void *const *pointer) {
+    cl_hold *hold = cl_hold_find(place_of(parent, (const void *)pointer));
+    PyObject *buffer = hold && hold->span.size != CL_UNKNOWN ? Py_XNewRef(hold->source) : NULL;
+    Py_XDECREF(hold);
+    return buffer;
+}
+
+/* The bytes of one element of a copy in which `array`, which may be NULL, takes part. Returns as
+   cl_kind.prepare does: an array that CUDA does not know ends the call with CUDA's status. */
+static int element_size(cl_frame *frame, cudaArray_t array, uint64_t *size) {
+    *size = 1;
+    if (!array)
+        return 0;
+    __auto_type inspect = CL_FUNCTION(runtime, cudaArrayGetInfo);
+    if (!inspect)
+        return -1;
+    struct cudaChannelFormatDesc format = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    frame->status = inspect(&format, NULL, NULL, array);
+    PyEval_RestoreThread(thread);
+    *size = (uint64_t)(format.x + format.y + format.z + format.w) / CHAR_BIT;
+    return frame->status != cudaSuccess;
+}
+
+static int check_side(cl_frame *frame, cl_place place, side at, struct cudaExtent extent, cudaArray_t array) {
+    PyObject *buffer = buffer_at(place, at.pointer);
+    if (!buffer)
+        return PyErr_Occurred() ? -1 : 0;
+    uint64_t element;
+    int outcome = element_size(frame, array, &element);
+    if (outcome == 0) {
+        uint64_t pitch = at.pitch_in_elements ? cl_times(at.pitch, element) : at.pitch;
+        uint64_t needed = cl_pitched_bytes(at.position.x, at.position.y, at.position.z, pitch, at.rows,
+                                           cl_times(extent.width, element), extent.height, extent.depth);
+        if ((outcome = check_buffer(frame, buffer, at.flags, needed)) < 0)
+            cl_error_at("the %s", at.flags & CL_WRITTEN ? "destination" : "source");
+    }
+    Py_DECREF(buffer);
+    return outcome;
+}
+
+static side pitched_side(const struct cudaPitchedPtr *memory, struct cudaPos position, unsigned flags) {
+    return (side){&memory->ptr, memory->pitch, memory->ysize, position, flags};
+}
+
+/* For the two structs that spell their sides alike. */
+#define DEFINE_CHECK_3D(name, type)                                                                                    \
+    static int name(cl_frame *frame, cl_place place, const void *Py_UNUSED(other)) {                                   \
+        const type *copy = (const type *)place.data;                                                                   \
+        side source = pitched_side(&copy->srcPtr, copy->srcPos, 0);                                                    \
+        side destination = pitched_side(&copy->dstPtr, copy->dstPos, CL_WRITTEN);                                      \
+        int outcome = check_side(frame, place, source, copy->extent, copy->dstArray);                                  \
+        return outcome ? outcome : check_side(frame, place, destination, copy->extent, copy->srcArray);                \
+    }
+
+DEFINE_CHECK_3D(check_3d, struct cudaMemcpy3DParms)
+DEFINE_CHECK_3D(check_3d_peer, struct cudaMemcpy3DPeerParms)
+
+static int check_memset(cl_frame *frame, cl_place place, const void *extent) {
+    side destination = pitched_side((const struct cudaPitchedPtr *)place.data, (struct cudaPos){0}, CL_WRITTEN);
+    return check_side(frame, place, destination, *(const struct cudaExtent *)extent, NULL);
+}
+
+static int check_operand(cl_frame *frame, cl_place place, const struct cudaMemcpy3DOperand *operand,
+                         const struct cudaMemcpy3DOperand *opposite, unsigned flags) {
+    if (operand->type != cudaMemcpyOperandTypePointer)
+        return 0;
+    side at = {&operand->op.ptr.ptr, operand->op.ptr.rowLength, operand->op.ptr.layerHeight, {0}, flags, true};
+    return check_side(frame, place, at, ((const struct cudaMemcpy3DBatchOp *)place.data)->extent,
+                      opposite->type == cudaMemcpyOperandTypeArray ? opposite->op.array.array : NULL);
+}
+
+static int check_operation(cl_frame *frame, cl_place place, const void *Py_UNUSED(other)) {
+    const struct cudaMemcpy3DBatchOp *copy = (const struct cudaMemcpy3DBatchOp *)place.data;
+    int outcome = check_operand(frame, place, &copy->src, &copy->dst, 0);
+    return outcome ? outcome : check_operand(frame, place, &copy->dst, &copy->src, CL_WRITTEN);
+}
+
+/* ---- Graph nodes ---- */
+
+static int find_tuple(PyObject *object, void *found) {
+    if (PyTuple_Check(object))
+        *(PyObject **)found = object;
+    return 0;
+}
+
+/* The hold of a list with a buffer in it keeps its items as one tuple. */
+static int check_held_buffers(cl_frame *frame, cl_place place, void **const *list, unsigned flags) {
+    const struct cudaMemcpyBatchNodeParams *batch = (const struct cudaMemcpyBatchNodeParams *)place.data;
+    cl_hold *hold = batch->sizes ? cl_hold_find(place_of(place, (const void *)list)) : NULL;
+    if (!hold)
+        return PyErr_Occurred() ? -1 : 0;
+    PyObject *items = NULL;
+    cl_arena_traverse(&hold->arena, find_tuple, (void *)&items);
+    int outcome = items ? check_buffers(frame, items, flags, batch->sizes, batch->count) : 0;
+    Py_DECREF(hold);
+    return outcome < 0 ? cl_error_at("member '%s'", flags & CL_WRITTEN ? "dsts" : "srcs") : 0;
+}
+
+static int check_node(cl_frame *frame, cl_place place, const void *Py_UNUSED(other)) {
+    const struct cudaGraphNodeParams *node = (const struct cudaGraphNodeParams *)place.data;
+    if (node->type == cudaGraphNodeTypeMemcpy)
+        return check_3d(frame, place_of(place, &node->memcpy.copyParams), NULL);
+    if (node->type != cudaGraphNodeTypeMemcpyBatch)
+        return 0;
+    cl_place batch = place_of(place, &node->memcpyBatch);
+    if (check_held_buffers(frame, batch, &node->memcpyBatch.srcs, 0) < 0)
+        return -1;
+    return check_held_buffers(frame, batch, &node->memcpyBatch.dsts, CL_WRITTEN);
+}
+
+const cl_runtime_extents cl_runtime_copy_3d = {check_3d}, cl_runtime_copy_3d_peer = {check_3d_peer},
+                         cl_runtime_copy_operation = {check_operation}, cl_runtime_copy_node = {check_node},
+                         cl_runtime_memset_3d = {check_memset};
+
+/* ---- The kind ---- */
+
+static int prepare_copies(cl_frame *frame, const cl_parameter *parameter, int index) {
+    PyObject *given = frame->cells[index].p;
+    bool is_list = parameter->type->form == CL_ARRAY;
+    int outcome = is_list ? cl_kind_array.prepare(frame, parameter, index) : 0;
+    if (!cl_is_struct(given) && !PyTuple_Check(given))
+        return outcome;
+    const cl_runtime_extents *extents = parameter->detail;
+    const void *other = parameter->other < 0 ? NULL : frame->values[parameter->other].p;
+    uint64_t count = is_list ? parameter->length(frame->values) : 1;
+    size_t size = (is_list ? parameter->type->item : parameter->type)->size;
+    for (uint64_t i = 0; outcome == 0 && i < count; i++) {
+        cl_place place = PyTuple_Check(given) ? cl_struct_place((cl_struct *)PyTuple_GET_ITEM(given, (Py_ssize_t)i))
+                                              : cl_place_at(cl_struct_place((cl_struct *)given), i * size);
+        /* What counts is the copy that CUDA gets. */
+        place.data = (char *)frame->values[index].p + i * size;
+        if (place.kept && (outcome = extents->check(frame, place, other)) < 0 && is_list)
+            cl_error_at("item %llu", (unsigned long long)i);
+    }
+    return outcome;
+}
+
+static int finish_copies(cl_frame *frame, const cl_parameter *parameter, int index) {
+    return cl_kind_struct.finish(frame, parameter, index);
+}
+
+const cl_kind cl_kind_copies = {.take = take_and_remember, .prepare = prepare_copies, .finish = finish_copies};

@@ -1,0 +1,55 @@
+/* Reaches the private copy of cudart, and the machine's shared one for its version. */
+#include "runtime_special.h"
+
+#include "runtime_archive.h"
+#include "system.h"
+
+/* The loader finds the soname through the engine's run path, unless a sanitizer stands between the two. */
+static void *open_archive(cl_library *library) {
+    const char *reason, *own = cl_system_file_of((const void *)cl_runtime_resolve);
+    if (!library->handle && own && !cl_system_open(library->file, &reason)) {
+        char path[PATH_MAX];
+        const char *slash = strrchr(own, '/');
+        PyOS_snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash - own + 1) : 0, own, library->file);
+        cl_system_open(path, &reason);
+    }
+    return cl_library_open(library);
+}
+
+void *cl_runtime_resolve(cl_library *library, const cl_symbol *symbol) {
+    int per_thread = cl_per_thread_stream();
+    void *handle = per_thread < 0 ? NULL : open_archive(library);
+    __typeof__(&cl_runtime_archive_find) find = handle ? cl_system_symbol(handle, "cl_runtime_archive_find") : NULL;
+    return find ? find(symbol->name, per_thread) : NULL;
+}
+
+const char *cl_runtime_describe(int64_t status) {
+    __auto_type get = CL_FIND(runtime, cudaGetErrorString);
+    if (!get)
+        PyErr_Clear();
+    return get ? get((cudaError_t)status) : NULL;
+}
+
+int cl_runtime_call(cl_frame *frame, cl_symbol *symbol, int64_t (*call)(void *address, const cl_value *values)) {
+    return cl_frame_invoke_inline(&(cl_function){.symbol = symbol, .call = call}, frame);
+}
+
+_Atomic bool cl_runtime_started[sizeof cl_runtime_symbols / sizeof *cl_runtime_symbols];
+
+int cl_runtime_run_first(cl_frame *frame) {
+    const cl_function *function = frame->function;
+    if (cl_runtime_call(frame, function->symbol, function->call) < 0)
+        return -1;
+    cl_runtime_started[function->symbol - cl_runtime_symbols] = true;
+    return 0;
+}
+
+int cl_runtime_ask_shared_library(cl_frame *frame) {
+    static cl_library shared = {
+        .name = "cudart",
+        .install = "Install it with `pip install nvidia-cuda-runtime`, or install the CUDA toolkit.",
+        .headers = "2.2",
+    };
+    static cl_symbol symbol = {"cudaRuntimeGetVersion", &shared};
+    return cl_runtime_call(frame, &symbol, frame->function->call);
+}

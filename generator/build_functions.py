@@ -7,6 +7,7 @@ from .build_types import Types, pointer_flags
 from .ctype import CType, Declaration, Named, Pointer, is_const
 from .model import Attribute, Function, Parameter, Symbol, Type
 from .rules import Options, matches
+from .spread import spread
 
 _DIRECTIONS = {"in": (True, False), "out": (False, True), "inout": (True, True), "hidden": (False, False)}
 _Shape = tuple[Type, str, str]  # type, kind, direction
@@ -162,6 +163,7 @@ class Functions:
         parameters = [
             self._parameter(item, about(item.name), f"{key}.{item.name}") for item in symbol.signature.parameters
         ]
+        parameters += [added for item in parameters for added in spread(self.types, item, about)]
         self._link(parameters, key)
         returns = self._returns(symbol, options)
         if returns == "output":

@@ -41,7 +41,7 @@ class Types:
         if created.key in self.all:
             return self.all[created.key]
         self.all[created.key] = created
-        if created.has_class:
+        if created.has_class and not (options or {}).get("internal"):
             for name in (created.name, *(options or {}).get("also", ())):
                 if self.exports.setdefault(name, created) is not created:
                     raise self.rules.error(f"two types are named {name}")
@@ -168,24 +168,35 @@ class Types:
         created = Type(key, "enum", enum.spelling, self._class_name(c_name, options), has_class=True, doc=enum.doc)
         created.either_sign, created.flags = True, {"raising"} if self.raising else set()
         prefix = options.get("prefix", names.common_prefix(list(enum.enumerators)) if self.raising else "")
-        created.enumerators = self.enumerators(enum.enumerators, prefix)
+        created.enumerators = self.enumerators(enum.enumerators, prefix, also_prefix=options.get("also_prefix"))
         return self._add(created, options)
 
-    def enumerators(self, docs: dict[str, str], prefix: str, suffix: str = "") -> list[Enumerator]:
-        listed = [(name, doc, self.about("enumerators", name)) for name, doc in docs.items()]
-        return [
-            Enumerator(options.get("name", name.removeprefix(prefix).removesuffix(suffix)), name, doc)
-            for name, doc, options in listed
-            if not options.get("exclude")
-        ]
+    def enumerators(
+        self, docs: dict[str, str], prefix: str, suffix: str = "", also_prefix: str | None = None
+    ) -> list[Enumerator]:
+        listed = []
+        for c_name, doc in docs.items():
+            options = self.about("enumerators", c_name)
+            name = options.get("name", c_name.removeprefix(prefix).removesuffix(suffix))
+            aliases = options.get("also", [c_name.removeprefix(also_prefix)] if also_prefix else [])
+            listed += [] if options.get("exclude") else [Enumerator(item, c_name, doc) for item in (name, *aliases)]
+        return listed
 
     def group(self, name: str, options: Options) -> Type:
-        """An enum made of macros."""
-        docs = {key: macro.doc for key, macro in self.header.macros.items() if matches(options["members"], key)}
+        """An enum made of macros, or of another's enumerators."""
+        known = {key: macro.doc for key, macro in self.header.macros.items()}
+        known |= {key: doc for enum in self.header.enums.values() for key, doc in enum.enumerators.items()}
+        docs = {key: doc for key, doc in known.items() if matches(options["members"], key)}
         if not docs:
             raise self.rules.error(f"[groups] {name}: no macro matches")
         created = Type(
-            f"group_{name}", "enum", "int64_t", name, {"raising"}, has_class=True, doc=options.get("doc", "")
+            f"group_{name}",
+            "enum",
+            options.get("type", "int64_t"),
+            name,
+            {"raising"},
+            has_class=True,
+            doc=options.get("doc", ""),
         )
         created.enumerators = self.enumerators(docs, options.get("prefix", ""), options.get("suffix", ""))
         return self._add(created)
@@ -345,8 +356,10 @@ class Types:
                 counts[keyword] += 1
 
     def dtypes(self) -> dict[str, Type]:
-        structs = [item for item in self.all.values() if item.form == "struct" and self.raising]
+        structs = [item for item in self.exports.values() if item.form == "struct" and self.raising]
         return {
-            self.about("types", item.spelling.split()[-1]).get("dtype", f"{self.snake_case(item.name)}_dtype"): item
+            self.about("types", item.key.removeprefix("struct_")).get(
+                "dtype", f"{self.snake_case(item.name)}_dtype"
+            ): item
             for item in structs
         }

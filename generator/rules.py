@@ -29,7 +29,9 @@ _KEYS = {
         "order",
         "version",
     },
-    "parameters": _SHAPE | {"kind", "direction", "filled", "ask", "default", "other", "second", "attributes", "detail"},
+    "parameters": _SHAPE
+    | {"kind", "direction", "filled", "ask", "default", "other", "second", "attributes", "detail"}
+    | {"takes", "gives", "fills"},
     "members": _SHAPE | {"access", "hidden", "active", "initial", "hexadecimal", "detail"},
     "types": {
         "exclude",
@@ -43,8 +45,10 @@ _KEYS = {
         "methods",
         "failure",
         "also",
+        "also_prefix",
+        "internal",
     },
-    "enumerators": {"exclude", "name", "error"},
+    "enumerators": {"exclude", "name", "also", "error"},
 }
 _TABLES = {"library", "modules", "variants", "attributes", "groups"}
 

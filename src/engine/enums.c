@@ -2,6 +2,7 @@
 #include "enums.h"
 
 #include "errors.h"
+#include "values.h"
 
 static PyObject *members_key, *singletons_key, *doc_key;
 
@@ -125,9 +126,10 @@ static cl_enum_member *builder_add(builder *build, PyObject *name, PyObject *val
     return failed ? NULL : (cl_enum_member *)member;
 }
 
-static int add_enumerator(builder *build, cl_enum_class *cls, const cl_enumerator *enumerator) {
+static int add_enumerator(builder *build, const cl_type *type, const cl_enumerator *enumerator) {
+    cl_enum_class *cls = type->enum_class;
     PyObject *name = PyUnicode_InternFromString(enumerator->name);
-    PyObject *value = name ? PyLong_FromLongLong(enumerator->value) : NULL;
+    PyObject *value = name ? cl_integer_to(type, enumerator->value) : NULL;
     cl_enum_member *member = value ? builder_add(build, name, value) : NULL;
     if (member && member->name == name) {
         size_t slot = (size_t)member->number;
@@ -163,7 +165,7 @@ static int add_enumerators(builder *build, const cl_type *type) {
     }
     int outcome = 0;
     for (uint32_t i = 0; outcome == 0 && i < type->count; i++)
-        outcome = add_enumerator(build, type->enum_class, order[i]);
+        outcome = add_enumerator(build, type, order[i]);
     PyMem_Free((void *)order);
     return outcome;
 }

@@ -51,7 +51,7 @@ int cl_run_counted(cl_frame *frame) {
     enum { ATTEMPTS = 32 };
     const cl_function *function = frame->function;
     const cl_type *type = function->parameters[function->subject].type;
-    cl_value *count = &frame->cells[function->subject];
+    void *count = frame->values[function->subject].p;
     int64_t too_small = function->symbol->library->too_small;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         uint64_t room = (uint64_t)cl_integer_load(type, count);
@@ -61,7 +61,7 @@ int cl_run_counted(cl_frame *frame) {
         if (frame->status ? frame->status != too_small : wanted <= room)
             return 0;
         /* A library may say that the room was too small without saying how much it needs. */
-        count->u = wanted > room ? wanted : 2 * room + 8;
+        cl_value_store(type, count, (cl_value){.u = wanted > room ? wanted : 2 * room + 8});
         if (attempt > 8 && wanted <= room)
             return 0;
         if (prepare_outputs(frame) < 0)

@@ -18,6 +18,11 @@ CL_EXPORT extern const cl_kind cl_kind_array_out;    /* room for `length` items,
 CL_EXPORT extern const cl_kind cl_kind_bytes_out;    /* the same for bytes or a string */
 CL_EXPORT extern const cl_kind cl_kind_borrowed_out; /* the library points at `filled` items of its own */
 
+/* kind_members.c: `other` is the struct parameter, and `detail` the cl_member. */
+CL_EXPORT extern const cl_kind cl_kind_request;     /* a struct that is neither an argument nor a result */
+CL_EXPORT extern const cl_kind cl_kind_member;      /* its value points at the member */
+CL_EXPORT extern const cl_kind cl_kind_member_list; /* an array_out or bytes_out that the member points at */
+
 /* kind_attributes.c: `detail` is a cl_attribute table, and `other` the selector or the array of them. */
 CL_EXPORT extern const cl_kind cl_kind_attribute;
 CL_EXPORT extern const cl_kind cl_kind_attribute_out;

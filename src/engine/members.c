@@ -226,7 +226,8 @@ static PyObject *get_list(PyObject *object, void *closure) {
     cl_place place = {matches ? hold->span.address : NULL, matches ? hold->kept : NULL, 0};
     uint64_t count = matches ? hold->span.size : 0;
     const cl_type *item = member->type->item;
-    PyObject *list = member->type->flags & CL_AS_STRUCTS
+    PyObject *list = count && member->type->flags & CL_AS_NUMPY ? cl_array_to(member->type, place.data, count)
+                     : member->type->flags & CL_AS_STRUCTS
                          ? (PyObject *)cl_struct_view(&item->cls->type, place, (PyObject *)hold, (Py_ssize_t)count)
                          : views_of(item, place, (PyObject *)hold, count);
     Py_XDECREF(hold);

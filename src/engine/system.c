@@ -2,6 +2,7 @@
 #include "system.h"
 
 #include <dlfcn.h>
+#include <locale.h>
 #include <pthread.h>
 #include <time.h>
 
@@ -30,3 +31,15 @@ uint64_t cl_system_nanoseconds(void) {
 void cl_system_pause(void) { nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL); }
 
 void cl_system_after_fork(void (*reset)(void)) { pthread_atfork(NULL, NULL, reset); }
+
+static locale_t c_locale;
+
+static void create_c_locale(void) { c_locale = newlocale(LC_ALL_MASK, "C", NULL); }
+
+void *cl_system_enter_c_locale(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_c_locale);
+    return uselocale(c_locale);
+}
+
+void cl_system_leave_c_locale(void *earlier) { uselocale(earlier); }

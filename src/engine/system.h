@@ -12,6 +12,9 @@ CL_EXPORT const char *cl_system_file_of(const void *address);
 CL_EXPORT const char *cl_system_environment(const char *name);
 CL_EXPORT uint64_t cl_system_nanoseconds(void);
 CL_EXPORT void cl_system_pause(void);
+/* Gives this thread the "C" locale. Returns what the second function needs to restore the earlier one. */
+CL_EXPORT void *cl_system_enter_c_locale(void);
+CL_EXPORT void cl_system_leave_c_locale(void *earlier);
 /* Has `reset` called in the child after every fork. */
 CL_EXPORT void cl_system_after_fork(void (*reset)(void));
 

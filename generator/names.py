@@ -1,5 +1,6 @@
 """The raising dialect's names, as rules over the C ones."""
 
+import functools
 import keyword
 import re
 from collections.abc import Sequence
@@ -11,10 +12,16 @@ def without_prefix(name: str, prefixes: Sequence[str]) -> str:
     return next((name[len(prefix) :] for prefix in prefixes if name.startswith(prefix)), name)
 
 
+@functools.cache
+def _splitter(words: tuple[str, ...]) -> tuple[re.Pattern[str], dict[str, list[str]]]:
+    parts = {word.replace(" ", ""): word.split() for word in words}
+    return re.compile("|".join([*map(re.escape, parts), _WORD.pattern])), parts
+
+
 def split_words(name: str, words: Sequence[str] = ()) -> list[str]:
-    """`words` are spellings such as `P2P` that stay whole."""
-    pattern = re.compile("|".join([*map(re.escape, words), _WORD.pattern])) if words else _WORD
-    return pattern.findall(name)
+    """`words` are spellings such as `P2P` that stay whole. One with a space, such as `Array 3D`, splits there."""
+    pattern, parts = _splitter(tuple(words))
+    return [part for word in pattern.findall(name) for part in parts.get(word, (word,))]
 
 
 def snake_case(name: str, words: Sequence[str] = ()) -> str:
@@ -23,6 +30,9 @@ def snake_case(name: str, words: Sequence[str] = ()) -> str:
 
 def camel_case(name: str) -> str:
     """Joins at underscores, apart from a version suffix, and lowers the parts of a name that is all capitals."""
+    # A struct without a name of its own goes by its parent's tag and the members that lead to it.
+    if inner := re.fullmatch(r"(.+?)_(?:st|struct|union)_(?!v\d+$)(.+)", name):
+        return camel_case(inner[1]) + camel_case(inner[2])
     stem, suffix = re.fullmatch(r"(.*?)(_v\d+)?", name).groups("")  # type: ignore[union-attr]
     parts = [part.capitalize() if stem.isupper() else part[:1].upper() + part[1:] for part in stem.split("_")]
     return "".join(parts) + suffix

@@ -20,6 +20,16 @@ CL_EXPORT int cl_driver_create_user_object(cl_frame *frame);
 /* The parameters end with the JIT options and the library options, each as keys, values and count. */
 CL_EXPORT int cl_driver_load_library(cl_frame *frame);
 
+/* driver_raising.c: the raising dialect's odd shapes. */
+/* A `run` that leaves the driver uncalled when the output array `subject` has room for nothing. */
+CL_EXPORT int cl_driver_fill_unless_empty(cl_frame *frame);
+/* A `run` whose `subject` is the buffer, and the pointer to its size follows it. */
+CL_EXPORT int cl_driver_dump_logs(cl_frame *frame);
+CL_EXPORT extern const cl_kind cl_kind_log_iterator;
+
+/* driver_explain.c: an `explain` hook that quotes the driver's error log. */
+CL_EXPORT void cl_driver_explain(cl_frame *frame, PyObject *error);
+
 /* driver_structs.c */
 CL_EXPORT extern PyMethodDef cl_driver_batch_methods[];
 

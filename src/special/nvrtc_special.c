@@ -1,9 +1,36 @@
 /* What error messages need to know about the loaded NVRTC. */
 #include "nvrtc_special.h"
 
+#include "exceptions.h"
+#include "frame.h"
+
 void cl_nvrtc_version(char *text, size_t size) {
     int major, minor;
     __auto_type get = CL_FIND(nvrtc, nvrtcVersion);
     if (get && get(&major, &minor) == NVRTC_SUCCESS)
         PyOS_snprintf(text, size, "%d.%d", major, minor);
+}
+
+/* NULL, with or without an exception, if the program has no log. */
+static PyObject *log_of(nvrtcProgram program, cl_arena *arena) {
+    __auto_type measure = CL_FIND(nvrtc, nvrtcGetProgramLogSize);
+    __auto_type read = measure ? CL_FIND(nvrtc, nvrtcGetProgramLog) : NULL;
+    size_t size = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    bool has_log = read && measure(program, &size) == NVRTC_SUCCESS && size > 1;
+    PyEval_RestoreThread(thread);
+    char *text = has_log ? cl_arena_zeroed(arena, cl_plus(size, 1)) : NULL;
+    thread = PyEval_SaveThread();
+    has_log = text && read(program, text) == NVRTC_SUCCESS;
+    PyEval_RestoreThread(thread);
+    if (!has_log)
+        return NULL;
+    for (size = strlen(text); size && text[size - 1] == '\n';)
+        size--;
+    return size ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "backslashreplace") : NULL;
+}
+
+void cl_nvrtc_explain(cl_frame *frame, PyObject *error) {
+    if (frame->function->symbol == CL_SYMBOL(nvrtc, nvrtcCompileProgram))
+        cl_add_note(error, log_of(frame->values[0].p, &frame->arena));
 }

@@ -5,5 +5,7 @@
 #include "nvrtc_symbols.h"
 
 void cl_nvrtc_version(char *text, size_t size);
+/* An `explain` hook: a failed compilation carries the compiler's log. */
+CL_EXPORT void cl_nvrtc_explain(cl_frame *frame, PyObject *error);
 
 #endif

@@ -1,4 +1,80 @@
-/* Quotes, in an exception, what the driver's error log says about the call that has just failed. */
+/* Quotes, in an exception, what the driver's error log says about the call that has just failed.
+
+   All threads share the log. Each line is "[time][thread][CUDA][level] message", and the messages about one failed
+   call end with "Returning <status> (<its name>) from <function>". A log in any other form gives no note. */
 #include "driver_special.h"
 
-void cl_driver_explain(cl_frame *Py_UNUSED(frame), PyObject *Py_UNUSED(error)) {}
+#include "exceptions.h"
+#include "frame.h"
+
+/* cuda.h gives this as the most that the driver keeps. */
+enum { LOG_BYTES = 25600 };
+
+static const char closing[] = "Returning ";
+
+/* The whole log as a string, or NULL with or without an exception. */
+static char *read_log(cl_arena *arena) {
+    __auto_type dump = CL_FIND(driver, cuLogsDumpToMemory);
+    char *log = dump ? cl_arena_allocate(arena, LOG_BYTES + 1) : NULL;
+    if (!log)
+        return NULL;
+    size_t size = LOG_BYTES;
+    log[0] = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    CUresult status = dump(NULL, log, &size, 0);
+    PyEval_RestoreThread(thread);
+    log[Py_MIN(size, LOG_BYTES)] = 0;
+    return status == CUDA_SUCCESS ? log : NULL;
+}
+
+/* The message of a line that `thread` wrote, or NULL. */
+static const char *message_of(const char *line, const char *thread) {
+    const char *field = line[0] == '[' ? strchr(line, ']') : NULL;
+    const char *end = field && strncmp(field, thread, strlen(thread)) == 0 ? strstr(field, "] ") : NULL;
+    return end ? end + 2 : NULL;
+}
+
+static bool closes_this_call(const cl_frame *frame, const char *message) {
+    char start[48];
+    PyOS_snprintf(start, sizeof start, "%s%lld (", closing, (long long)frame->status);
+    const char *function = strrchr(message, ' ') + 1, *name = frame->function->symbol->request;
+    size_t length = strlen(name);
+    return strncmp(message, start, strlen(start)) == 0 && strncmp(function, name, length) == 0 &&
+           (!function[length] || function[length] == '_');
+}
+
+/* Gathers this thread's messages about its latest failure at the start of `log`, over the lines already read.
+   Returns their length, or 0 if that failure is not this call's. */
+static size_t gather(const cl_frame *frame, char *log) {
+    char thread[32];
+    PyOS_snprintf(thread, sizeof thread, "][%lu][", PyThread_get_thread_ident());
+    size_t used = 0, found = 0;
+    for (char *line = log, *next; *line; line = next) {
+        next = line + strcspn(line, "\n");
+        if (*next)
+            *next++ = 0;
+        const char *message = message_of(line, thread);
+        if (!message)
+            continue;
+        if (strncmp(message, closing, strlen(closing)) == 0) {
+            found = closes_this_call(frame, message) ? used : 0;
+            used = 0;
+        } else {
+            size_t length = strlen(message);
+            memmove(log + used, message, length);
+            log[used + length] = '\n';
+            used += length + 1;
+            found = 0;
+        }
+    }
+    return found ? found - 1 : 0;
+}
+
+void cl_driver_explain(cl_frame *frame, PyObject *error) {
+    /* Polling loops get this status all the time, and it is no fault. */
+    if (frame->status == CUDA_ERROR_NOT_READY)
+        return;
+    char *log = read_log(&frame->arena);
+    size_t length = log ? gather(frame, log) : 0;
+    cl_add_note(error, length ? PyUnicode_DecodeUTF8(log, (Py_ssize_t)length, "backslashreplace") : NULL);
+}

@@ -1,4 +1,4 @@
-/* What error messages need to know about the loaded NVRTC. */
+/* What error messages need to know about NVRTC and its programs, and how a program is destroyed. */
 #include "nvrtc_special.h"
 
 #include "exceptions.h"
@@ -9,6 +9,17 @@ void cl_nvrtc_version(char *text, size_t size) {
     __auto_type get = CL_FIND(nvrtc, nvrtcVersion);
     if (get && get(&major, &minor) == NVRTC_SUCCESS)
         PyOS_snprintf(text, size, "%d.%d", major, minor);
+}
+
+int cl_nvrtc_destroy(cl_frame *frame) {
+    int index = frame->function->subject;
+    cl_value *pointer = &frame->values[index];
+    /* An address that is or was a program is not a cell. */
+    if (frame->sizes[index] == CL_UNKNOWN && cl_registry_find(&cl_nvrtc_library, pointer->p) != CL_NEVER_SEEN) {
+        frame->cells[index] = *pointer;
+        pointer->p = &frame->cells[index];
+    }
+    return cl_run_destroy(frame);
 }
 
 /* NULL, with or without an exception, if the program has no log. */

@@ -3,8 +3,11 @@
 #define CULEAN_NVRTC_SPECIAL_H
 
 #include "nvrtc_symbols.h"
+#include "registry.h"
 
 void cl_nvrtc_version(char *text, size_t size);
+/* The `run` of nvrtcDestroyProgram, which takes an int both as a program and as the address of a handle's cell. */
+CL_EXPORT int cl_nvrtc_destroy(cl_frame *frame);
 /* An `explain` hook: a failed compilation carries the compiler's log. */
 CL_EXPORT void cl_nvrtc_explain(cl_frame *frame, PyObject *error);
 

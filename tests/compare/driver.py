@@ -97,6 +97,8 @@ def nvrtc_arguments(nvrtc):
         "ProgramLog": "log",
     }
     special = {f"nvrtcGet{name}": [{parameter: b"1234567"}] for name, parameter in getters.items()}
+    # culean destroys any other program only once.
+    special["nvrtcDestroyProgram"] = [{"prog": nvrtc.nvrtcProgram(0)}]
     return special | {"nvrtcSetFlowCallback": [{"payload": 77}]}
 
 

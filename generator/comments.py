@@ -1,67 +1,58 @@
-"""Finds the comment that documents a line of a header, and makes plain text of it."""
+"""Finds the comment that documents a line of a header."""
 
 import functools
 import re
-import textwrap
 from pathlib import Path
 
+from .doxygen import body_of, plain_text
+
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
-_DROPPED_SECTION = re.compile(r"^\s*[\\@](return|returns|retval|sa|see|ingroup|addtogroup|defgroup|note\w+|\{|\})")
-_SECTION = re.compile(r"^\s*[\\@](param|brief|details|note|deprecated|warning)\b")
-_REWRITES = [
-    (re.compile(pattern, re.MULTILINE), replacement)
-    for pattern, replacement in (
-        (r"^\s*[\\@]param\s*(?:\[[\w, ]*\])?\s*(\w+)\s*-?\s*", r"\1: "),
-        (r"^\s*[\\@](note|deprecated|warning)\b\s*", lambda found: f"{found[1].capitalize()}: "),
-        (r"[\\@](?:p|a|c|e|b|em|ref)\s+|[\\@](?:brief|details)\s*", ""),
-        (r"\\(?:n|code|endcode|verbatim|endverbatim|endlink|link|par|li)\b|</?(?:b|i|em|tt|ul|li|br)>", ""),
-        (r"(?<!\w)::|[ \t]+$", ""),
-        (r"\n{3,}", "\n\n"),
-    )
-]
-
-
-def plain_text(comment: str) -> str:
-    body = re.sub(r"^/[*/][*/!]*<?|\*+/$", "", comment)
-    first, *rest = [re.sub(r"^\s*\*(?!\w)", "", line) for line in body.splitlines()] or [""]
-    kept, dropping = [], False
-    for line in [first.strip(), *textwrap.dedent("\n".join(rest)).splitlines()]:
-        dropping = bool(_DROPPED_SECTION.match(line)) or (dropping and bool(line.strip()) and not _SECTION.match(line))
-        if not dropping:
-            kept.append(line)
-    text = "\n".join(kept)
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    return text.strip()
+_DOCUMENTS_WHAT_FOLLOWS = re.compile(r"/(\*[*!]|/[/!])(?! ?<)")
+_DOCUMENTS_WHAT_PRECEDES = re.compile(r"/(\*[*!]|/[/!]) ?<")
+_ABOUT_A_GROUP = re.compile(r"[\\@](defgroup|addtogroup|file|cond|endcond|\{|\})")
+_MOST_LINES_BETWEEN = 4
 
 
 class Comments:
-    """The comments of one file."""
+    """The comments of one file. Those on adjacent lines count as one."""
 
     def __init__(self, path: Path) -> None:
         source = path.read_text(encoding="utf-8", errors="replace")
         self._lines = source.split("\n")
-        self._trailing: dict[int, str] = {}  # by first line
-        self._leading: dict[int, str] = {}  # by last line
+        self._trailing: dict[int, list[str]] = {}  # by first line
+        self._leading: dict[int, list[str]] = {}  # by last line
+        continued: dict[int, list[str]] = {}  # the trailing ones by last line
         line, position = 1, 0
         for found in _COMMENT.finditer(source):
             line += source.count("\n", position, found.start())
-            position = found.start()
+            position, comment, last = found.start(), found[0], line + found[0].count("\n")
             if source[source.rfind("\n", 0, position) + 1 : position].strip():
-                self._trailing[line] = found[0]
-            elif found[0].startswith(("/**", "/*!", "///", "//!")) and found[0][3:4] != "<":
-                self._leading[line + found[0].count("\n")] = found[0]
+                continued[last] = self._trailing[line] = [comment]
+            elif _DOCUMENTS_WHAT_PRECEDES.match(comment):
+                continued[last] = continued.get(line - 1) or self._trailing.setdefault(line - 1, [])
+                continued[last].append(comment)
+            elif _DOCUMENTS_WHAT_FOLLOWS.match(comment) and not _ABOUT_A_GROUP.search(comment):
+                self._leading[last] = [*self._leading.get(line - 1, ()), comment]
+
+    def _above(self, line: int) -> list[str]:
+        for _ in range(min(_MOST_LINES_BETWEEN, line - 1)):
+            line -= 1
+            if line in self._leading:
+                return self._leading[line]
+            text = self._lines[line - 1].strip()
+            if text.startswith("#else"):
+                # The first branch declares the same thing in another way.
+                while line > 1 and not self._lines[line - 1].lstrip().startswith("#if"):
+                    line -= 1
+            elif line in self._trailing or text.endswith((";", ",", "{")) or text.startswith("#define"):
+                break
+        return []
 
     def about(self, line: int) -> str:
-        if line in self._trailing:
-            return plain_text(self._trailing[line])
-        for above in range(line - 1, max(line - 5, 0), -1):
-            if above in self._leading:
-                return plain_text(self._leading[above])
-            text = self._lines[above - 1].strip()
-            if above in self._trailing or text.endswith((";", ",", "{")) or text.startswith("#define"):
-                break
-        return ""
+        trailing = self._trailing.get(line, [])
+        is_documentation = trailing and _DOCUMENTS_WHAT_PRECEDES.match(trailing[0])
+        comments = trailing if is_documentation else self._above(line) or trailing
+        return plain_text("\n".join(map(body_of, comments))) if comments else ""
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from . import names
 from .build_types import Types, pointer_flags
 from .ctype import CType, Declaration, Named, Pointer, is_const
+from .docstrings import function_docstring
 from .model import Attribute, Function, Parameter, Symbol, Type
 from .rules import Options, matches
 from .spread import spread
@@ -199,4 +200,5 @@ class Functions:
         )
         function.call = options.get("call") or ("cl_call_inline" if self.rules.lists("hot", keys) else "cl_call")
         function.run, function.subject = options.get("run") or "", options.get("subject", "")
+        function.doc = function_docstring(function)
         return function

@@ -13,7 +13,7 @@ from .symbols import api_name, read_symbols
 
 _FILE = "api/cython/modules.toml"
 _KEYS = {"include", "cimport", "declares", "functions", "omit", "plain_names", "failure"}
-_KEYS |= {"unmangled", "older", "parameters"}
+_KEYS |= {"unmangled", "extra", "elsewhere", "parameters"}
 _EFFECTS = {"cl_run_create": "creating", "cl_run_destroy": "destroying"}
 
 
@@ -21,7 +21,7 @@ _EFFECTS = {"cl_run_create": "creating", "cl_run_destroy": "destroying"}
 class Capsule:
     name: str
     symbol: Symbol
-    is_shared: bool  # whether the library's own table has the symbol
+    place: str  # the C expression for its cl_symbol; '' where the library has none for it
     signature: Signature  # as Cython modules see it
     failure: str  # the C expression that it returns along with an exception; '' where any value may come with one
     effect: str  # 'creating' or 'destroying' for a handle in the registry, or ''
@@ -82,15 +82,15 @@ def _symbols(library: Library, options: Options) -> dict[str, Symbol]:
     header, rules = library.header, Rules(library.name)
     for entry in rules.table("functions").values():
         entry.pop("exclude", None)
-    older = options.get("older", {})
+    extra = options.get("extra", {})
     rules.tables["variants"] = {
         name: {"of": name.rpartition("_v")[0], "prototype": prototype}
-        for name, prototype in older.items()
+        for name, prototype in extra.items()
         if prototype not in header.functions
     }
     symbols = read_symbols(header, rules)
-    for name in older.keys() - symbols.keys():
-        symbols[name] = copy.copy(symbols[older[name]])
+    for name in sorted(extra.keys() - symbols.keys()):
+        symbols[name] = copy.copy(symbols[extra[name]])
         symbols[name].name = name
     return symbols
 
@@ -98,7 +98,8 @@ def _symbols(library: Library, options: Options) -> dict[str, Symbol]:
 class _Capsules:
     def __init__(self, library: Library, options: Options, status: str) -> None:
         self.header, self.options, self.status = library.header, options, status
-        self.shared = {symbol.name: symbol for symbol in library.symbols}
+        self.places = {item.name: f"cl_{library.name}_symbols[CL_INDEX_{item.name}]" for item in library.symbols}
+        self.places |= options.get("elsewhere", {})
         functions = (function for module in library.modules for function in module.functions)
         self.effects = {
             item.symbol.name: (_EFFECTS[item.run], item.subject) for item in functions if item.run in _EFFECTS
@@ -124,9 +125,8 @@ class _Capsules:
         name = api_name(self.header, symbol.name) if self.options.get("plain_names") else symbol.name
         result = symbol.signature.result
         signature = Signature(result, tuple(self.parameter(name, item) for item in symbol.signature.parameters))
-        shared = self.shared.get(symbol.name)
         effect, handle = self.effects.get(symbol.name, ("", ""))
-        return Capsule(name, shared or symbol, bool(shared), signature, self.failure(result), effect, handle)
+        return Capsule(name, symbol, self.places.get(symbol.name, ""), signature, self.failure(result), effect, handle)
 
 
 def build_cython(library: Library) -> CythonModule:

@@ -44,12 +44,11 @@ def _trampoline(module: CythonModule, capsule: Capsule, index: int) -> str:
 
 def _row(module: CythonModule, capsule: Capsule, index: int) -> str:
     symbol, library = capsule.symbol, module.library.name
-    if capsule.is_shared:
-        place = f"&cl_{library}_symbols[CL_INDEX_{symbol.name}]"
-    else:
-        versions = f"{literal(symbol.request)}, {symbol.version}, {symbol.per_thread_version}"
-        place = f'&(cl_symbol){{"{symbol.name}", &cl_{library}_library, {versions}}}'
-    return f'    {{"{capsule.name}", "{signature_text(module, capsule.signature)}", CL_ENTRY_POINT({index}), {place}}},'
+    versions = f"{literal(symbol.request)}, {symbol.version}, {symbol.per_thread_version}"
+    place = capsule.place or f'(cl_symbol){{"{symbol.name}", &cl_{library}_library, {versions}}}'
+    return (
+        f'    {{"{capsule.name}", "{signature_text(module, capsule.signature)}", CL_ENTRY_POINT({index}), &{place}}},'
+    )
 
 
 def capsules_source(module: CythonModule) -> str:
@@ -58,12 +57,13 @@ def capsules_source(module: CythonModule) -> str:
         "/* Written by the generator from CUDA's headers and api/. */",
         '#include "capsules.h"',
         f'#include "{library.name}_symbols.h"',
+        f'#include "{library.special}"' if library.special else "",
         "static cl_capsule_module module;",
         *(_trampoline(module, capsule, index) for index, capsule in enumerate(capsules)),
         "static const cl_capsule capsules[] = {",
         *(_row(module, capsule, index) for index, capsule in enumerate(capsules)),
         "};",
-        f'static cl_capsule_module module = CL_CAPSULE_MODULE("{module.name}", capsules);',
+        f'static cl_capsule_module module = CL_CAPSULE_MODULE("{module.name}", &cl_{library.name}_library, capsules);',
         f"PyMODINIT_FUNC PyInit_cy{library.name}(void) {{ return PyModuleDef_Init(&module.definition); }}",
     ]
     return "\n".join(lines) + "\n"

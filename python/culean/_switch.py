@@ -84,11 +84,20 @@ def _point_at(module: "ModuleType", folder: str) -> None:
     module.__file__ = module.__spec__.origin = os.path.join(folder, "__init__.py")
 
 
+def _import_on_use(name: str) -> "ModuleType":
+    """NVIDIA's package imports `utils` along with itself, so programs use it without an import of their own."""
+    if name != "utils":
+        raise AttributeError(f"module 'cuda.bindings' has no attribute {name!r}", name=name)
+    __import__("cuda.bindings.utils")
+    return sys.modules["cuda.bindings.utils"]
+
+
 def become(module: "ModuleType") -> None:
     nvidia_folder, reason = choose()
     _point_at(module, nvidia_folder or FOLDER)
     if not nvidia_folder:
         vars(module).update(__version__=API_VERSION, __doc__="CUDA's C libraries for Python, served by culean.")
+        vars(module)["__getattr__"] = _import_on_use
         if _MetadataFinder not in sys.meta_path:
             sys.meta_path.insert(0, _MetadataFinder)
         return

@@ -10,9 +10,11 @@ static cl_capsule_module *module_of(PyObject *object) { return (cl_capsule_modul
 static int search(cl_capsule_module *module) {
     if (module->searched)
         return 0;
-    for (size_t i = 0; i < module->count; i++)
-        if (!cl_symbol_find(module->capsules[i].symbol) && PyErr_Occurred())
+    for (size_t i = 0; i < module->count; i++) {
+        cl_symbol *symbol = module->capsules[i].symbol;
+        if (symbol->library == module->library && !cl_symbol_find(symbol) && PyErr_Occurred())
             return -1;
+    }
     module->searched = true;
     return 0;
 }

@@ -14,9 +14,10 @@ typedef struct {
 
 typedef struct {
     PyModuleDef definition;
+    const cl_library *library;
     const cl_capsule *capsules;
     size_t count;
-    atomic_bool searched; /* every symbol has been looked for */
+    atomic_bool searched; /* every symbol of `library` has been looked for */
 } cl_capsule_module;
 
 CL_EXPORT extern PyModuleDef_Slot cl_capsule_module_slots[];
@@ -26,9 +27,10 @@ CL_EXPORT extern PyMethodDef cl_capsule_module_methods[];
    GIL. Once Python has shut down it can neither search nor raise. */
 CL_EXPORT CL_COLD void *cl_capsule_address(cl_capsule_module *module, size_t index);
 
-#define CL_CAPSULE_MODULE(name, table)                                                                                 \
+#define CL_CAPSULE_MODULE(name, library, table)                                                                        \
     {{PyModuleDef_HEAD_INIT, name, "The functions that Cython modules cimport.",                                       \
       .m_methods = cl_capsule_module_methods, .m_slots = cl_capsule_module_slots},                                     \
+     library,                                                                                                          \
      table,                                                                                                            \
      sizeof(table) / sizeof *(table)}
 

@@ -4,6 +4,7 @@
 
 #include "nvfatbin_symbols.h"
 #include "registry.h"
+#include "sized_source.h"
 
 void cl_nvfatbin_version(char *text, size_t size);
 const char *cl_nvfatbin_describe(int64_t status);

@@ -4,6 +4,7 @@
 
 #include "nvjitlink_symbols.h"
 #include "registry.h"
+#include "sized_source.h"
 
 void cl_nvjitlink_version(char *text, size_t size);
 

@@ -1,0 +1,8 @@
+/* The hooks that api/nvvm.toml names. */
+#ifndef CULEAN_NVVM_SPECIAL_H
+#define CULEAN_NVVM_SPECIAL_H
+
+#include "registry.h"
+#include "sized_source.h"
+
+#endif

@@ -56,7 +56,8 @@ class Types:
     # ---- Types without a class ----
 
     def address(self) -> Type:
-        return self._add(Type("address", "address", "uintptr_t", "an address", either_sign=self.raising))
+        spelling = "intptr_t" if self.raising else "uintptr_t"
+        return self._add(Type("address", "address", spelling, "an address", either_sign=self.raising))
 
     def text(self, style: str = "") -> Type:
         decoded = (style or self.options.get("text")) == "str"

@@ -208,7 +208,14 @@ static int set_text(PyObject *self, PyObject *value, void *member) {
     return cl_member_set_held(self, value, member, fill_text);
 }
 
-const cl_access cl_access_text = {cl_member_get_value, set_text};
+static PyObject *get_text(PyObject *self, void *member) {
+    PyObject *text = cl_member_get_value(self, member);
+    if (text == Py_None && ((cl_struct *)self)->type->flags & CL_RAISING)
+        Py_SETREF(text, cl_text_to(((cl_member *)member)->type, "", 0));
+    return text;
+}
+
+const cl_access cl_access_text = {get_text, set_text};
 
 /* Only a list with a hold is read: in a union, the pointer may be the bytes of another member. */
 static PyObject *get_list(PyObject *object, void *closure) {

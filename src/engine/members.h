@@ -8,6 +8,8 @@
    inside the struct. address: void *. text: char *. list: a pointer to items. */
 CL_EXPORT extern const cl_access cl_access_value, cl_access_view, cl_access_fixed, cl_access_address, cl_access_text,
     cl_access_list;
+/* columns.c: a nested struct or array that reads as a NumPy column, however many items its parent has. */
+CL_EXPORT extern const cl_access cl_access_column;
 
 /* The visible member of this name, or NULL without an exception. */
 const cl_member *cl_member_named(const cl_type *type, PyObject *name);

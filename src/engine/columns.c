@@ -1,0 +1,35 @@
+/* Members that read as NumPy columns even where the array has one item, as `values[0].value.ui_val[0]` needs. */
+#include "members.h"
+
+#include "errors.h"
+#include "numpy_bridge.h"
+
+static bool holds_structs(const cl_member *member) {
+    return (member->type->form == CL_ARRAY ? member->type->item : member->type)->form == CL_STRUCT;
+}
+
+static PyObject *get_column(PyObject *self, void *closure) {
+    static PyObject *_Atomic slot;
+    const cl_member *member = closure;
+    PyObject *column = cl_numpy_get_column((cl_struct *)self, member);
+    if (!column || !holds_structs(member))
+        return column;
+    PyObject *records = slot ? slot : cl_publish(&slot, cl_import("numpy", "recarray"));
+    Py_SETREF(column, records ? PyObject_CallMethod(column, "view", "O", records) : NULL);
+    return column;
+}
+
+/* Takes what a member of any other struct takes, or what NumPy can assign to the column. */
+static int set_column(PyObject *self, PyObject *value, void *closure) {
+    const cl_member *member = closure;
+    if (!value || cl_is_struct(value) || PyUnicode_Check(value) || (cl_is_buffer(value) && !holds_structs(member))) {
+        bool is_one_struct = member->type->form == CL_STRUCT;
+        return (is_one_struct ? cl_access_view : cl_access_fixed).set(self, value, closure);
+    }
+    PyObject *column = get_column(self, closure);
+    int outcome = column ? PyObject_SetItem(column, Py_Ellipsis, value) : -1;
+    Py_XDECREF(column);
+    return outcome < 0 ? cl_member_failed(self, member) : 0;
+}
+
+const cl_access cl_access_column = {get_column, set_column};

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from .headers import ROOT
 from .model import Attribute, Callback, Member, Module, Parameter, Type
+from .rules import Options
 
 UNKNOWN = "_t.Unknown"
 _SCALARS = {"integer": "int", "address": "int", "bool": "bool", "float": "float"}
@@ -20,11 +21,11 @@ _ACCEPTED = {
     "string": "_t.Text",
     "bytes": "_t.Buffer",
 }
-_PLAIN_OUTPUTS = ("", "cell", "buffer", "struct_out", "array_out", "bytes_out", "borrowed_out")
+_PLAIN_OUTPUTS = ("", "cell", "buffer", "struct_out", "array_out", "bytes_out", "borrowed_out", "member", "member_list")
 
 
 @functools.cache
-def _special() -> dict[str, dict[str, dict[str, str]]]:
+def _special() -> dict[str, dict[str, Options]]:
     return tomllib.loads((ROOT / "api/stubs/kinds.toml").read_text(encoding="utf-8"))
 
 
@@ -54,9 +55,10 @@ class Annotations:
     def __init__(self, module: Module) -> None:
         self.aliases: dict[str, str] = {}  # those that the annotations so far have used
         self._enums = {item.key: item for item in module.types if item.form == "enum"}
-        self.enumerators = {
-            row.c_name: f"{item.name}.{row.name}" for item in self._enums.values() for row in item.enumerators
-        }
+        self._members: dict[str, list[str]] = {}  # of enum classes, by their C name
+        for item in self._enums.values():
+            for row in item.enumerators:
+                self._members.setdefault(row.c_name, []).append(f"{item.name}.{row.name}")
 
     # ---- Values ----
 
@@ -118,8 +120,9 @@ class Annotations:
         return f"_Callable[[{', '.join(given)}], {result}] | {address}"
 
     def _described(self, table: str, name: str, side: str, item: Type) -> str:
-        text = _special().get(table, {}).get(name, {}).get(side, UNKNOWN)
-        return text.format(reads=self.reads(item), accepts=self.accepts(item) if "{accepts}" in text else "")
+        text: str = _special()[table].get(name, {}).get(side, UNKNOWN)
+        accepts = self.accepts(item) if "{accepts}" in text else ""
+        return text.format(reads=self.reads(item), column=self.column(item), accepts=accepts)
 
     # ---- Parameters ----
 
@@ -130,11 +133,15 @@ class Annotations:
         takes_none = parameter.default == "None" and "None" not in text.split(" | ")
         return union([text, "None" * takes_none])
 
+    def _values(self, parameter: Parameter) -> str:
+        """What one attribute or another accepts."""
+        return union(self.accepts(row.type) for row in attributes_of(parameter))
+
     def _argument(self, parameter: Parameter) -> str:
         item, flags = parameter.type, parameter.flags
         address, none = "_t.IntHandle" * ("takes_address" in flags), "None" * ("optional" in flags)
         match parameter.kind:
-            case "":
+            case "" | "member":
                 return self.accepts(item)
             case "cell":
                 return union([self.accepts(item), none])
@@ -151,11 +158,12 @@ class Annotations:
                 cell = item.item.name * (item.item.form == "handle")
                 addresses = "_t.Items[int]" * (item.item.form == "text" and "takes_address" in flags)
                 return union([self.accepts(item), addresses, cell, address, "None"])
+            case "attribute" if address:
+                return "_t.Pointer"
             case "attribute":
-                return union(self.accepts(row.type) for row in attributes_of(parameter))
+                return self._values(parameter)
             case "option_values":
-                arrays = [self.accepts(row.type) for row in attributes_of(parameter) if row.type.form == "array"]
-                return union([f"_t.Items[{union(['_t.Pointer', *arrays])}]", address, "None"])
+                return union([f"_t.Items[{self._values(parameter)} | int | None]", address, "None"])
             case "kernel_arguments":
                 return "_t.KernelArguments"
             case "callback" if isinstance(parameter.detail, Callback):
@@ -164,14 +172,22 @@ class Annotations:
                 return "_Data"
         return self._described("kinds", parameter.kind, "accepts", item)
 
+    def selections(self, output: Parameter) -> dict[str, list[str]]:
+        """Each type that an attribute's value may read as, and the enum members that select it."""
+        replaced = _special()["kinds"].get(output.kind, {}).get("replaces", {})
+        selections: dict[str, list[str]] = {}
+        for row in attributes_of(output):
+            text = replaced.get(row.type.name) or self.reads(row.type)
+            selections.setdefault(text, []).extend(self._members.get(row.selector, ()))
+        return selections
+
     def result(self, parameter: Parameter) -> str:
         if parameter.annotation and not parameter.is_argument:
             return parameter.annotation
         if parameter.kind in _PLAIN_OUTPUTS:
             return union([self.reads(parameter.type), "None" * ({"optional"} <= parameter.flags)])
-        values = union(self.reads(row.type) for row in attributes_of(parameter))
-        if parameter.kind in ("attribute_out", "attributes_out"):
-            return values if parameter.kind == "attribute_out" else f"list[{values}]"
+        if values := union(self.selections(parameter)):
+            return f"list[{values}]" if parameter.kind == "attributes_out" else values
         return self._described("kinds", parameter.kind, "reads", parameter.type)
 
     # ---- Members ----

@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from .annotations import Annotations, attributes_of, family_base, root_of, single_name
+from .annotations import Annotations, attributes_of, family_base, root_of, single_name, union
 from .build_cython import module_names
 from .headers import ROOT
 from .model import Function, Library, Member, Module, Type
@@ -24,6 +24,7 @@ _IMPORTS = {
     "SupportsInt": "from typing import SupportsInt",
     "_numpy": "import numpy as _numpy",
     **{f"_{name}": f"from numpy.typing import {name} as _{name}" for name in ("ArrayLike", "NDArray")},
+    "_driver": "from cuda.bindings import driver as _driver",
     "_engine": "from culean import _engine",
     "_t": "from culean import _typing as _t",
 }
@@ -83,7 +84,6 @@ class _StubWriter:
             module, _, name = item.base.rpartition(".")
             if module == self.module.name:
                 return name
-            self.imports.append(f"import {module} as _{module.rpartition('.')[2]}")
             return f"_{module.rpartition('.')[2]}.{name}"
         if item.form == "enum":
             return "_engine.FastEnum"
@@ -99,7 +99,8 @@ class _StubWriter:
     def member(self, member: Member, is_column: bool) -> str:
         reads, accepts = self.annotations.getter(member), self.annotations.setter(member)
         if is_column:
-            reads = f"{reads} | {self.annotations.column(member.type)}"
+            column = "_NDArray[_numpy.integer]" if member.access == "list" else self.annotations.column(member.type)
+            reads = union([reads, column])
             accepts = accepts and f"{accepts} | _ArrayLike"
         getter = _block(f"@property\ndef {member.name}(self) -> {reads}", _docstring(member.doc))
         setter = f"\n@{member.name}.setter\ndef {member.name}(self, value: {accepts}) -> None: ..."
@@ -132,7 +133,7 @@ class _StubWriter:
         return _block(head, _docstring(doc), text)
 
     def classes(self, item: Type) -> Iterator[str]:
-        head = f"class {item.name}({self.base(item)})"
+        head = "@type_check_only\n" * (item.name not in self.module.exports) + f"class {item.name}({self.base(item)})"
         written = self.written_body(item.name)
         rows = [row for row in item.enumerators if _is_name(row.name)]
         body = {row.name: f"{row.name} = cast(int, ...)\n{_docstring(row.doc)}".strip() for row in rows}
@@ -167,14 +168,11 @@ class _StubWriter:
 
     def selections(self, function: Function) -> list[dict[str, str]]:
         """For each type that an attribute's value may have, that type and the literals that select it."""
-        value = next((item for item in function.results if item.kind == "attribute_out"), None)
+        value = next((item for item in function.results if attributes_of(item) and item.kind != "attributes_out"), None)
         if not value or function.annotation or value.other not in (item.c_name for item in function.arguments):
             return []
-        selectors: dict[str, list[str]] = {}
-        for row in attributes_of(value):
-            if name := self.annotations.enumerators.get(row.selector):
-                selectors.setdefault(self.annotations.reads(row.type), []).append(name)
-        choices = [{value.c_name: text, value.other: f"_Literal[{', '.join(of)}]"} for text, of in selectors.items()]
+        selections = self.annotations.selections(value).items()
+        choices = [{value.c_name: text, value.other: f"_Literal[{', '.join(of)}]"} for text, of in selections if of]
         return choices if len(choices) > 1 else []
 
     def function(self, function: Function) -> str:

@@ -1,7 +1,7 @@
 """The bases of the classes in cuda.bindings."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Generic, Self, SupportsIndex, overload
 
 import numpy
@@ -98,3 +98,8 @@ class StatusError(Exception):
 
 class ListTooShortError(RuntimeError, ValueError):
     """A count is larger than a list that it covers."""
+
+handle_getters: dict[type, Callable[[Any], int]]
+
+def get_cuda_native_handle(obj: object) -> int:
+    """The pointer that a handle such as a CUstream or a cudaEvent_t holds, as an int."""

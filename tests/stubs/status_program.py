@@ -6,7 +6,7 @@ from typing import Final, assert_type
 
 import numpy
 from cuda import bindings
-from cuda.bindings import driver, nvrtc
+from cuda.bindings import driver, nvrtc, runtime
 from cuda.bindings._internal._fast_enum import FastEnum
 
 
@@ -106,3 +106,15 @@ def callbacks(stream: driver.CUstream) -> None:
     driver.cuLaunchHostFunc(stream, driver.CUhostFn(4096), 0)
     driver.cuLaunchHostFunc(stream, ctypes.CFUNCTYPE(None, ctypes.c_void_p)(print), None)
     driver.cuLaunchHostFunc(stream, done, "name")  # type: ignore[arg-type]
+
+
+def twins(ours: runtime.cudaArray_t, theirs: driver.CUstream) -> None:
+    status, address = runtime.cudaMalloc(16)
+    assert_type(status, runtime.cudaError_t)
+    runtime.cudaMemcpyAsync(address, b"data", 4, runtime.cudaMemcpyKind.cudaMemcpyHostToDevice, theirs)
+    driver.cuStreamSynchronize(runtime.cudaStreamCreate()[1])
+    driver.cuArrayDestroy(ours)
+    driver.cuStreamDestroy(ours)  # type: ignore[arg-type]
+    assert_type(runtime.make_cudaExtent(1, 2, 3), runtime.cudaExtent)
+    high: Final = runtime.cudaMemPoolAttr.cudaMemPoolAttrUsedMemHigh
+    assert_type(runtime.cudaMemPoolGetAttribute(1, high)[1], driver.cuuint64_t)

@@ -1,0 +1,32 @@
+"""Values have the types that the stubs give them. stubtest compares names and signatures, and sees none of this."""
+
+import compare
+import pytest
+from stubs import generated_modules
+from stubs.values import call_everything, has_type, load, readings
+
+from generator.rules import Rules, libraries
+
+MODULES = [(library, module) for library in libraries() for module in Rules(library).table("modules")]
+
+
+@pytest.mark.parametrize(("library", "name"), MODULES)
+def test_functions_take_and_give_what_the_stubs_say(library, name):
+    count, succeeded, wrong = compare.run("culean", call_everything, library, name)
+    assert wrong == []
+    assert succeeded > 0.9 * count
+
+
+@pytest.mark.parametrize("name", generated_modules())
+def test_members_read_as_the_stubs_say(name):
+    wrong = [
+        (where, value) for where, value, annotation in readings(name) if not has_type(value, annotation, load(name))
+    ]
+    assert wrong == []
+
+
+def test_the_comparison_sees_members_and_tells_types_apart():
+    found = {where: (value, annotation) for where, value, annotation in readings("driver")}
+    stream, annotation = found["CUlaunchConfig_st.hStream"]
+    assert has_type(stream, annotation, load("driver"))
+    assert not has_type(int(stream), annotation, load("driver"))

@@ -1,3 +1,29 @@
 """culean: the cuda.bindings package, written in C."""
 
+# Every import of cuda.bindings runs this file, so it loads nothing until it is asked for.
+
 __version__ = "0.1.0"
+__all__ = ["CompileError", "CudaError", "Kernel", "Program", "compile"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._compile import Program, compile
+    from ._errors import CompileError, CudaError
+    from ._launch import Kernel
+else:
+    _HOMES = {
+        "CompileError": "_errors",
+        "CudaError": "_errors",
+        "Kernel": "_launch",
+        "Program": "_compile",
+        "compile": "_compile",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'culean' has no attribute {name!r}")
+        value = globals()[name] = getattr(__import__(f"culean.{_HOMES[name]}", fromlist=[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

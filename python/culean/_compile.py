@@ -1,0 +1,123 @@
+"""From CUDA C++ source to Kernels: NVRTC for the current device, and the loaded code's lifetime."""
+
+import functools
+import os
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from cuda.bindings import driver, nvrtc
+from cuda.pathfinder import find_nvidia_header_directory
+
+from ._errors import CompileError, CudaError
+from ._launch import Kernel
+
+_ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
+
+
+def _call(function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
+    """The first output of a call in the status dialect, if it has any."""
+    status, *outputs = function(*arguments)
+    if status:
+        raise CudaError(f"{function.__name__}(): {getattr(status, 'name', 'unknown status')} ({status:d})", int(status))
+    return outputs[0] if outputs else None
+
+
+def _current_context() -> driver.CUcontext:
+    """A thread with no context gets the first device's primary one, as it would from the CUDA runtime."""
+    _call(driver.cuInit, 0)
+    context: driver.CUcontext = _call(driver.cuCtxGetCurrent)
+    if not int(context):
+        context = _call(driver.cuDevicePrimaryCtxRetain, _call(driver.cuDeviceGet, 0))
+        _call(driver.cuCtxSetCurrent, context)
+    return context
+
+
+def _current_architecture() -> str:
+    _current_context()
+    device, attributes = _call(driver.cuCtxGetDevice), driver.CUdevice_attribute
+    major = _call(driver.cuDeviceGetAttribute, attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
+    minor = _call(driver.cuDeviceGetAttribute, attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
+    return f"sm_{major}{minor}"
+
+
+@functools.cache
+def _include_options() -> tuple[bytes, ...]:
+    """Where cuda_fp16.h, cooperative_groups.h and the like are, if they are installed."""
+    folders = (find_nvidia_header_directory(library) for library in ("cudart", "cccl"))
+    return tuple(b"--include-path=" + os.fsencode(folder) for folder in folders if folder)
+
+
+def _texts(parameter: str, given: Iterable[str]) -> list[str]:
+    texts = None if isinstance(given, str) else list(given)
+    if texts is None or not all(isinstance(text, str) for text in texts):
+        raise TypeError(f"compile(): {parameter}: expected a list of str, got {given!r}")
+    return texts
+
+
+def _fetch(get_size: Callable[..., Any], get: Callable[..., Any], program: nvrtc.nvrtcProgram) -> bytes:
+    buffer = bytearray(_call(get_size, program))
+    if buffer:
+        _call(get, program, buffer)
+    return bytes(buffer)
+
+
+class Program:
+    """Compiled code, as `compile` returns it. It stays loaded for as long as it or one of its Kernels lives."""
+
+    __module__ = "culean"
+
+    def __init__(self, cubin: bytes, log: str, symbols: dict[str, bytes]) -> None:
+        self.cubin = cubin
+        self.log = log
+        self._symbols = symbols
+        _current_context()
+        self._library = _call(driver.cuLibraryLoadData, cubin, [], [], 0, [], [], 0)
+        # The driver waits for running kernels before it unloads. At exit it needs no help.
+        weakref.finalize(self, driver.cuLibraryUnload, self._library).atexit = False
+
+    def kernel(self, name: str, signature: str) -> Kernel:
+        """The kernel that is `extern "C"` under this name or was among `names`, in the current context."""
+        if not isinstance(name, str):
+            raise TypeError(f"kernel(): name: expected a str, got {type(name).__name__}")
+        _current_context()
+        try:
+            handle = _call(driver.cuLibraryGetKernel, self._library, self._symbols.get(name) or name.encode())
+        except CudaError as error:
+            if error.status != driver.CUresult.CUDA_ERROR_NOT_FOUND:
+                raise
+            raise LookupError(
+                f'the program has no kernel {name!r}: declare it extern "C", or compile with names=[{name!r}]'
+            ) from None
+        return Kernel(handle, signature, owner=self)
+
+
+def compile(source: str, *, options: Iterable[str] = (), names: Iterable[str] = (), file: str = "kernel.cu") -> Program:
+    """Compiles CUDA C++ for the current device and loads it. Raises CompileError, which holds NVRTC's log.
+
+    `options` go to NVRTC. `names` are the kernels that are not `extern "C"`, such as "scale<float>".
+    `file` is what the log calls the source.
+    """
+    if not isinstance(source, str):
+        raise TypeError(f"compile(): source: expected a str, got {type(source).__name__}")
+    options, names = _texts("options", options), _texts("names", names)
+    if not any(option.startswith(_ARCHITECTURE_OPTIONS) for option in options):
+        options.append(f"--gpu-architecture={_current_architecture()}")
+    arguments = [*map(os.fsencode, options), *_include_options()]
+    program = _call(nvrtc.nvrtcCreateProgram, source.encode(), os.fsencode(file), 0, [], [])
+    try:
+        for name in names:
+            _call(nvrtc.nvrtcAddNameExpression, program, name.encode())
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(arguments), arguments)
+        log = _fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog, program).decode(errors="replace")
+        log = log.rstrip("\0\n")
+        if status:
+            raise CompileError(f"{file} did not compile:\n{log or repr(status)}", int(status), log)
+        # CUBIN, since a driver rejects PTX from an NVRTC that is newer than itself.
+        cubin = _fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN, program)
+        if not cubin:
+            raise ValueError("compile(): these options give no CUBIN: name a real architecture, such as sm_90")
+        symbols = {name: _call(nvrtc.nvrtcGetLoweredName, program, name.encode()) for name in names}
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+    return Program(cubin, log, symbols)

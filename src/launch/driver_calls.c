@@ -1,0 +1,22 @@
+/* Words the exception for a failed driver call. */
+#include "driver_calls.h"
+
+#include "errors.h"
+
+int cl_driver_failed(const char *function, int status) {
+    const char *name = NULL, *words = NULL;
+    if (status == CL_NOT_LOADED || CL_DRIVER_STATUS(cuGetErrorName, (CUresult)status, &name) == CL_NOT_LOADED ||
+        CL_DRIVER_STATUS(cuGetErrorString, (CUresult)status, &words) == CL_NOT_LOADED)
+        return -1;
+    PyObject *cls = cl_import("culean._errors", "CudaError");
+    PyObject *message = cls ? PyUnicode_FromFormat("%s(): %s (%d)%s%s", function, name ? name : "unknown status",
+                                                   status, words ? ": " : "", words ? words : "")
+                            : NULL;
+    PyObject *error = message ? PyObject_CallFunction(cls, "Oi", message, status) : NULL;
+    if (error)
+        PyErr_SetObject(cls, error);
+    Py_XDECREF(error);
+    Py_XDECREF(message);
+    Py_XDECREF(cls);
+    return -1;
+}

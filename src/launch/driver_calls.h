@@ -1,0 +1,44 @@
+/* Calls into the driver for the launch code, with statuses turned into culean.CudaError. */
+#ifndef CULEAN_DRIVER_CALLS_H
+#define CULEAN_DRIVER_CALLS_H
+
+#include "driver_symbols.h"
+#include "library.h"
+
+/* In place of a status: the function could not be loaded, and an exception says so. */
+enum { CL_NOT_LOADED = -1 };
+
+/* Calls a driver function with the GIL released, and gives its status. */
+#define CL_DRIVER_STATUS(name, ...)                                                                                    \
+    ({                                                                                                                 \
+        __auto_type driver_function = CL_FUNCTION(driver, name);                                                       \
+        int driver_status = CL_NOT_LOADED;                                                                             \
+        if (CL_LIKELY(driver_function)) {                                                                              \
+            PyThreadState *driver_thread = PyEval_SaveThread();                                                        \
+            driver_status = (int)driver_function(__VA_ARGS__);                                                         \
+            PyEval_RestoreThread(driver_thread);                                                                       \
+        }                                                                                                              \
+        driver_status;                                                                                                 \
+    })
+
+/* The same, giving 0, or -1 with an exception. */
+#define CL_DRIVER(name, ...) cl_driver_check(#name, CL_DRIVER_STATUS(name, __VA_ARGS__))
+
+/* A call that must be made whatever `outcome`, the 0 or -1 of the work before it, was. The first failure wins. */
+#define CL_DRIVER_FINALLY(outcome, name, ...)                                                                          \
+    ({                                                                                                                 \
+        PyObject *driver_error = (outcome) < 0 ? PyErr_GetRaisedException() : NULL;                                    \
+        int driver_outcome = CL_DRIVER(name, __VA_ARGS__);                                                             \
+        if (driver_error)                                                                                              \
+            PyErr_SetRaisedException(driver_error);                                                                    \
+        driver_error ? -1 : driver_outcome;                                                                            \
+    })
+
+/* Raises CudaError for any status but CL_NOT_LOADED. Returns -1. */
+CL_COLD int cl_driver_failed(const char *function, int status);
+
+CL_INLINE int cl_driver_check(const char *function, int status) {
+    return CL_LIKELY(status == CUDA_SUCCESS) ? 0 : cl_driver_failed(function, status);
+}
+
+#endif

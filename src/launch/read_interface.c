@@ -1,0 +1,189 @@
+/* Reads arrays that describe themselves as NumPy does: through __cuda_array_interface__, or CuPy's attributes. */
+#include "device_arrays.h"
+
+#include "by_value.h"
+#include "errors.h"
+#include "objects.h"
+
+/* `strides` is in bytes, or None for C order. */
+static int read_layout(PyObject *shape, PyObject *strides, uint64_t item_size, cl_device_array *array) {
+    if (!PyTuple_Check(shape))
+        return cl_refuse_type("a tuple for the array's shape", shape);
+    if (strides != Py_None && (!PyTuple_Check(strides) || PyTuple_GET_SIZE(strides) != PyTuple_GET_SIZE(shape)))
+        return cl_refuse_type("None or a tuple as long as the shape for the array's strides", strides);
+    array->is_contiguous = true;
+    uint64_t step = item_size;
+    for (Py_ssize_t i = PyTuple_GET_SIZE(shape) - 1; i >= 0; i--) {
+        cl_value extent, stride = {.u = step};
+        if (cl_value_from(&cl_type_extent, PyTuple_GET_ITEM(shape, i), &extent) < 0 ||
+            (strides != Py_None && cl_value_from(&cl_type_extent, PyTuple_GET_ITEM(strides, i), &stride) < 0))
+            return -1;
+        cl_array_add_dimension(array, &step, extent.i, stride.i);
+    }
+    return 0;
+}
+
+/* ---- __cuda_array_interface__ ---- */
+
+/* The entry, or None where there is none. The arena keeps it, since reading one entry may run code that drops another.
+ */
+static PyObject *entry_of(cl_arena *arena, PyObject *interface, PyObject *key) {
+    PyObject *value = NULL;
+    if (!PyDict_Check(interface))
+        cl_refuse_type("a dict for __cuda_array_interface__", interface);
+    else if (key && PyDict_GetItemRef(interface, key, &value) == 0)
+        return Py_None;
+    return cl_arena_keep(arena, value) < 0 ? NULL : value;
+}
+
+static int read_data(cl_arena *arena, PyObject *interface, cl_device_array *array) {
+    PyObject *data = entry_of(arena, interface, CL_NAME("data"));
+    if (!data)
+        return -1;
+    if (!PyTuple_Check(data) || PyTuple_GET_SIZE(data) != 2)
+        return cl_refuse_type("(address, read-only) for the array's data", data);
+    cl_value address;
+    if (cl_value_from(&cl_type_address, PyTuple_GET_ITEM(data, 0), &address) < 0)
+        return -1;
+    int is_readonly = PyObject_IsTrue(PyTuple_GET_ITEM(data, 1));
+    array->address = address.u;
+    array->is_readonly = is_readonly;
+    return is_readonly < 0 ? -1 : 0;
+}
+
+int cl_interface_is_writable(PyObject *object) {
+    PyObject *interface;
+    int found = cl_get_optional(object, CL_NAME("__cuda_array_interface__"), &interface);
+    if (found <= 0)
+        return found;
+    cl_arena arena = {0};
+    cl_device_array array = {0};
+    int outcome = read_data(&arena, interface, &array);
+    cl_arena_release(&arena);
+    Py_DECREF(interface);
+    return outcome < 0 ? -1 : !array.is_readonly;
+}
+
+/* A type string is a byte order, a kind and a size, such as "<f4". */
+static int read_type(PyObject *typestr, cl_device_array *array, uint64_t *item_size) {
+    const char *text = PyUnicode_Check(typestr) ? PyUnicode_AsUTF8(typestr) : "";
+    if (!text)
+        return -1;
+    if (strlen(text) < 3 || !(*item_size = strtoull(text + 2, NULL, 10)))
+        return cl_refuse(PyExc_TypeError, "expected a type string such as '<f4' for the array, got %R", typestr);
+    for (const cl_element *element = cl_elements; element->dtype; element++)
+        if (element->letter == text[1] && element->type.size == *item_size && (text[0] != '>' || *item_size == 1))
+            array->element = element;
+    return 0;
+}
+
+/* The interface does not say where its memory is, so the driver is asked. */
+static int locate(PyObject *object, cl_device_array *array) {
+    array->device = CL_ANY_DEVICE;
+    if (array->is_empty || !array->address)
+        return 0;
+    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    int memory = 0, is_managed = 0, device = 0;
+    void *answers[] = {&memory, &is_managed, &device};
+    if (CL_DRIVER(cuPointerGetAttributes, Py_ARRAY_LENGTH(attributes), attributes, answers, array->address) < 0)
+        return -1;
+    if (memory == CU_MEMORYTYPE_DEVICE && !is_managed)
+        array->device = device;
+    return memory ? 0 : cl_refuse_memory(object, "memory that CUDA does not know");
+}
+
+int cl_read_interface(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
+                      const cl_protocol *Py_UNUSED(protocol), PyObject *object, cl_value *cell) {
+    cl_arena *arena = &arrays->arena;
+    PyObject *interface = cl_get(object, CL_NAME("__cuda_array_interface__")), *mask, *typestr, *shape, *strides,
+             *stream;
+    if (cl_arena_keep(arena, interface) < 0 || !(mask = entry_of(arena, interface, CL_NAME("mask"))) ||
+        !(typestr = entry_of(arena, interface, CL_NAME("typestr"))) ||
+        !(shape = entry_of(arena, interface, CL_NAME("shape"))) ||
+        !(strides = entry_of(arena, interface, CL_NAME("strides"))) ||
+        !(stream = entry_of(arena, interface, CL_NAME("stream"))))
+        return -1;
+    if (mask != Py_None)
+        return cl_refuse(PyExc_ValueError, "the array has a mask, which the kernel would not see");
+    cl_device_array array = {0};
+    uint64_t item_size = 0;
+    cl_value owner;
+    if (read_data(arena, interface, &array) < 0 || read_type(typestr, &array, &item_size) < 0 ||
+        read_layout(shape, strides, item_size, &array) < 0 || cl_value_from(&cl_type_address, stream, &owner) < 0 ||
+        locate(object, &array) < 0)
+        return -1;
+    /* By the protocol None needs no ordering, but Numba says None for its default stream: both count as that. */
+    cl_ordering_add(&arrays->ordering, owner.p);
+    return cl_array_check(arrays, parameter, &array, cell);
+}
+
+/* ---- CuPy ---- */
+
+/* The first dtype object seen for each element. NumPy shares them, so that the name is seldom needed. */
+static PyObject *_Atomic dtypes[CL_ELEMENT_COUNT];
+
+static int read_dtype(PyObject *dtype, cl_device_array *array) {
+    for (int i = 0; cl_elements[i].dtype; i++) {
+        if (atomic_load_explicit(&dtypes[i], memory_order_relaxed) == dtype) {
+            array->element = &cl_elements[i];
+            return 0;
+        }
+    }
+    PyObject *name = PyObject_Str(dtype);
+    if (!name)
+        return -1;
+    for (int i = 0; cl_elements[i].dtype; i++) {
+        if (PyUnicode_CompareWithASCIIString(name, cl_elements[i].dtype) == 0) {
+            array->element = &cl_elements[i];
+            cl_publish(&dtypes[i], Py_NewRef(dtype));
+        }
+    }
+    Py_DECREF(name);
+    return 0;
+}
+
+static int add_cupy_stream(cl_launch_arrays *arrays) {
+    static PyObject *_Atomic slot;
+    if (arrays->asked == &slot || arrays->ordering.is_given)
+        return 0;
+    PyObject *get_stream = slot ? slot : cl_publish(&slot, cl_import("cupy.cuda", "get_current_stream"));
+    PyObject *device = get_stream ? PyLong_FromLong(arrays->device) : NULL;
+    PyObject *stream = device ? PyObject_CallOneArg(get_stream, device) : NULL;
+    cl_value address;
+    int outcome = cl_get_integer(stream, CL_NAME("ptr"), &cl_type_address, &address);
+    if (outcome == 0)
+        cl_ordering_add(&arrays->ordering, address.p);
+    arrays->asked = &slot;
+    Py_XDECREF(stream);
+    Py_XDECREF(device);
+    return outcome;
+}
+
+/* `shape` and `strides` together take half the time of `flags`. */
+static int describe_cupy(PyObject *object, bool needs_element, cl_device_array *array) {
+    PyObject *data = cl_get(object, CL_NAME("data")), *dtype = NULL, *shape = NULL, *strides = NULL;
+    cl_value address = {0}, device = {0}, item_size = {0};
+    bool failed = cl_get_integer(data, CL_NAME("ptr"), &cl_type_address, &address) < 0 ||
+                  cl_get_integer(data, CL_NAME("device_id"), &cl_type_ordinal, &device) < 0 ||
+                  cl_get_integer(object, CL_NAME("itemsize"), &cl_type_size, &item_size) < 0 ||
+                  (needs_element && (!(dtype = cl_get(object, CL_NAME("dtype"))) || read_dtype(dtype, array) < 0)) ||
+                  !(shape = cl_get(object, CL_NAME("shape"))) || !(strides = cl_get(object, CL_NAME("strides"))) ||
+                  read_layout(shape, strides, item_size.u, array) < 0;
+    array->address = address.u;
+    array->device = (int)device.i;
+    Py_XDECREF(strides);
+    Py_XDECREF(shape);
+    Py_XDECREF(dtype);
+    Py_XDECREF(data);
+    return failed ? -1 : 0;
+}
+
+int cl_read_cupy(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *Py_UNUSED(protocol),
+                 PyObject *object, cl_value *cell) {
+    cl_device_array array = {0};
+    if (describe_cupy(object, parameter->element != NULL, &array) < 0 ||
+        cl_array_check(arrays, parameter, &array, cell) < 0)
+        return -1;
+    return add_cupy_stream(arrays);
+}

@@ -1,0 +1,288 @@
+"""For the tests of Kernel: a model of the driver on top of the fake, and a stand-in for each kind of array."""
+
+import contextlib
+import ctypes
+import struct
+import sys
+import threading
+import types
+
+import culean
+import numpy as np
+
+CONTEXT, FUNCTION, KERNEL = 0xC0, 0xF0, 0xE0
+DEVICE = 1  # not 0, which a forgotten field would equal
+LEGACY, ADDRESS = 1, 0x7F00_0000_1000
+INVALID_VALUE, INVALID_CONTEXT, INVALID_HANDLE = 1, 201, 400
+_TEXTS = {"name": ctypes.create_string_buffer(b"work"), "error": ctypes.create_string_buffer(b"CUDA_ERROR_FAKE")}
+
+
+class Driver:
+    """Answers as driver 580 was seen to. `work` lists what was queued or waited for, in order."""
+
+    def __init__(self):
+        self.sizes, self.launches, self.work, self.calls = [], [], [], []
+        self.memory = (2, 0, DEVICE)  # a pointer's memory type, whether it is managed, and its device
+        self.capturing, self.failing, self.attributes = set(), {}, {}
+        self.events = {}
+        self.contexts = {threading.get_ident(): [CONTEXT]}
+
+    def kernel(self, signature, *sizes):
+        self.sizes = sizes or [8] * (signature.count(",") + bool(signature))
+        kernel = culean.Kernel(FUNCTION, signature)
+        self.calls.clear()
+        return kernel
+
+    @property
+    def stack(self):
+        return self.contexts.setdefault(threading.get_ident(), [0])
+
+    def __call__(self, call):
+        return self.failing.get(call.name) or getattr(self, call.name)(call)
+
+    def cuGetErrorName(self, call):
+        call.write(1, ctypes.addressof(_TEXTS["error"]))
+
+    def cuGetErrorString(self, call):
+        return INVALID_VALUE
+
+    def cuCtxGetCurrent(self, call):
+        call.write(0, self.stack[-1])
+
+    def cuCtxGetDevice(self, call):
+        call.write(0, DEVICE)
+
+    def cuCtxPushCurrent(self, call):
+        self.stack.append(call[0])
+
+    def cuCtxPopCurrent(self, call):
+        call.write(0, self.stack.pop())
+
+    def cuKernelGetFunction(self, call):
+        return call.write(0, FUNCTION) if call[1] == KERNEL else INVALID_HANDLE
+
+    def cuFuncGetName(self, call):
+        return call.write(0, ctypes.addressof(_TEXTS["name"])) if call[1] == FUNCTION else INVALID_HANDLE
+
+    def cuFuncGetParamInfo(self, call):
+        return call.write(3, self.sizes[call[1]]) if call[1] < len(self.sizes) else INVALID_VALUE
+
+    def cuFuncGetAttribute(self, call):
+        call.write(0, {1: 1024, 8: 48128}[call[1]])  # the static shared memory, and the limit on the dynamic
+
+    def cuFuncSetAttribute(self, call):
+        self.attributes[call[1]] = call[2]
+
+    def cuDeviceGetAttribute(self, call):
+        call.write(0, {97: 232448, 75: 9, 76: 0}[call[1]])  # the most shared memory, and the compute capability
+
+    def cuPointerGetAttributes(self, call):
+        answers = dict(zip((2, 8, 9), self.memory, strict=True))
+        for attribute, place in zip(call.numbers(1, call[0]), call.numbers(2, call[0]), strict=True):
+            ctypes.c_int.from_address(place).value = answers[attribute]
+
+    def cuStreamIsCapturing(self, call):
+        call.write(1, int(call[0] in self.capturing))
+
+    def cuEventCreate(self, call):
+        self.events[id(call)] = None
+        call.write(0, id(call))
+
+    def cuEventRecord(self, call):
+        self.events[call[0]] = call[1]
+
+    def cuStreamWaitEvent(self, call):
+        self.work.append(f"{call[0]} waits for {self.events[call[1]]}")
+
+    def cuEventDestroy(self, call):
+        del self.events[call[0]]
+
+    def cuStreamSynchronize(self, call):
+        self.work.append(f"the host waits for {call[0]}")
+
+    def cuCtxSynchronize(self, call):
+        self.work.append("the host waits for all")
+
+    def cuLaunchKernel(self, call):
+        return self._launch(call[0], [call[i] for i in range(1, 9)], call[9], {})
+
+    def cuLaunchKernelEx(self, call):
+        *config, first, count = struct.unpack_from("7IPPI", call.read(0))
+        size = call.fake.numbers["sizeof(CUlaunchAttribute)"]
+        items = struct.iter_unpack(f"I4x3I{size - 20}x", ctypes.string_at(first, count * size))
+        return self._launch(call[1], config, call[2], {key: tuple(value) for key, *value in items})
+
+    def _launch(self, function, config, pointers, attributes):
+        assert function == FUNCTION
+        *shape, shared, stream = config
+        if stream <= 2 and self.stack[-1] != CONTEXT:
+            return INVALID_HANDLE if self.stack[-1] else INVALID_CONTEXT
+        places = (ctypes.c_void_p * len(self.sizes)).from_address(pointers)
+        arguments = [ctypes.string_at(place, size) for place, size in zip(places, self.sizes, strict=True)]
+        numbers = [int.from_bytes(item, "little") for item in arguments]
+        launch = dict(shape=shape, shared=shared, stream=stream, arguments=arguments, numbers=numbers)
+        self.launches.append(types.SimpleNamespace(**launch, attributes=attributes))
+        self.work.append(f"launch on {stream}")
+        return None
+
+
+@contextlib.contextmanager
+def modelled(fake_driver):
+    model = Driver()
+    with fake_driver.answering(model) as model.calls:
+        yield model
+    assert not model.events
+    assert all(len(stack) == 1 for stack in model.contexts.values())
+
+
+class Array:
+    """Strides are in elements. `device` is DLPack's (type, number)."""
+
+    def __init__(self, dtype="float32", shape=(4,), strides=None, *, address=ADDRESS, **facts):
+        self.dtype, self.shape, self.address = np.dtype(dtype), shape, address
+        self.steps = strides or tuple(int(np.prod(shape[i + 1 :])) for i in range(len(shape)))
+        self.strides = tuple(step * self.dtype.itemsize for step in self.steps)
+        vars(self).update({"device": (2, DEVICE), "readonly": False, "stream": None, "flags": 0, "major": 1, **facts})
+        self.exports = self.releases = 0
+        self._sizes = (ctypes.c_int64 * (2 * len(shape)))(*shape, *self.steps)
+
+    def tensor(self):
+        """A DLTensor, with part of the address in its offset."""
+        code, first, offset = "iuf--cb".index(self.dtype.kind), ctypes.addressof(self._sizes), min(self.address, 16)
+        head = self.address - offset, *self.device, len(self.shape), code, 8 * self.dtype.itemsize, 1
+        return struct.pack("PiiiBBHPPQ", *head, first, first + 8 * len(self.shape), offset)
+
+    def managed(self):
+        self.exports += 1
+        head = struct.pack("IIPPQ", self.major, 0, id(self), _address(_release), self.flags | self.readonly)
+        self._managed = ctypes.create_string_buffer(head + self.tensor())
+        return ctypes.addressof(self._managed)
+
+    def interface(self):
+        data = (self.address, self.readonly)
+        return {"shape": self.shape, "strides": self.strides, "typestr": self.dtype.str, "data": data, "version": 2}
+
+
+def _address(function):
+    return ctypes.cast(function, ctypes.c_void_p).value
+
+
+def _api(name, result, *parameters):
+    return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
+
+
+_new_capsule = _api("PyCapsule_New", ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
+_Export = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
+
+
+@ctypes.PYFUNCTYPE(None, ctypes.POINTER(ctypes.py_object))
+def _release(managed):
+    managed[1].releases += 1
+
+
+@_Export
+def _export_managed(array, out):
+    ctypes.c_void_p.from_address(out).value = array.managed()
+    return 0
+
+
+@_Export
+def _describe(array, out):
+    ctypes.memmove(out, array.tensor(), 48)
+    return 0
+
+
+current_streams = {}  # by library: "exchange", "torch" or "cupy"
+_tables = []
+
+
+def exchange_table(library, describes=True, newer=False):
+    @ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_void_p))
+    def current_stream(kind, device, out):
+        out[0] = current_streams.get(library, 0) if (kind, device) == (2, DEVICE) else 0xBAD
+        return 0
+
+    functions = 0, _address(_export_managed), 0, _address(_describe) * describes, _address(current_stream)
+    tables = [ctypes.create_string_buffer(struct.pack("IIP5P", 1, 3, 0, *functions))]
+    if newer:
+        tables.append(ctypes.create_string_buffer(struct.pack("IIP5P", 2, 0, ctypes.addressof(tables[0]), *[0] * 5)))
+    _tables.append((tables, current_stream))
+    return _new_capsule(ctypes.addressof(tables[-1]), b"dlpack_exchange_api", None)
+
+
+class Exchange(Array):
+    __dlpack_c_exchange_api__ = exchange_table("exchange")
+
+
+class ManagedExchange(Array):
+    """Its first table is of a later major version, and the older one lacks the optional function."""
+
+    __dlpack_c_exchange_api__ = exchange_table("exchange", describes=False, newer=True)
+
+
+class Torch(Array):
+    __dlpack_c_exchange_api__ = exchange_table("torch")
+    lazy = ""
+
+    def is_conj(self):
+        return self.lazy == "conj"
+
+    def is_neg(self):
+        return self.lazy == "neg"
+
+
+class Cupy(Array):
+    itemsize = property(lambda self: self.dtype.itemsize)
+    data = property(lambda self: types.SimpleNamespace(ptr=self.address, device_id=self.device[1]))
+
+
+class Interface(Array):
+    changes = ()
+
+    @property
+    def __cuda_array_interface__(self):
+        return {**self.interface(), "version": 3, "stream": self.stream, **dict(self.changes)}
+
+
+class Capsule(Array):
+    def __dlpack_device__(self):
+        return self.device
+
+    def __dlpack__(self, *, stream, max_version):
+        assert max_version[0] == 1
+        self.told = stream
+        self.capsule = _new_capsule(self.managed(), b"dltensor_versioned", None)
+        return self.capsule
+
+
+class OldCapsule(Capsule):
+    """As JAX's arrays are: an unversioned capsule, and an interface that names no stream."""
+
+    __cuda_array_interface__ = property(Array.interface)
+
+    def __dlpack__(self, *, stream):
+        self.told = stream
+        self._managed = ctypes.create_string_buffer(self.tensor() + bytes(16))
+        return _new_capsule(ctypes.addressof(self._managed), b"dltensor", None)
+
+
+class Buffer(Capsule):
+    pass
+
+
+def _cupy_stream(device):
+    return types.SimpleNamespace(ptr=current_streams.get("cupy", 0) if device == DEVICE else 0xBAD)
+
+
+def install_libraries(monkeypatch):
+    """Makes the stand-ins the classes of the libraries that Kernel knows by name."""
+    current_streams.clear()
+    libraries = {
+        "torch": {"Tensor": Torch},
+        "cupy": {"ndarray": Cupy},
+        "cupy.cuda": {"get_current_stream": _cupy_stream},
+        "cuda.core": {"Buffer": Buffer},
+    }
+    for name, members in libraries.items():
+        monkeypatch.setitem(sys.modules, name, types.ModuleType(name))
+        vars(sys.modules[name]).update(members)

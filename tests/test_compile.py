@@ -1,0 +1,70 @@
+"""culean.compile with the real NVRTC and the fake driver."""
+
+import ctypes
+import gc
+import pickle
+
+import culean
+import pytest
+from launch_support import KERNEL, modelled
+
+SOURCE = """
+#include <cuda_fp16.h>
+extern "C" __global__ void plain(__half *x) { int unused; }
+template <class T> __global__ void scale(T *x) { *x *= FACTOR; }
+"""
+
+
+@pytest.fixture
+def model(fake_driver):
+    with modelled(fake_driver) as model:
+        model.sizes, model.loaded = [8], {}
+
+        def load(call):
+            model.loaded[id(call)] = ctypes.string_at(call[1], 4)
+            call.write(0, id(call))
+
+        def unload(call):
+            del model.loaded[call[0]]
+
+        def find(call):
+            return call.write(0, KERNEL) if ctypes.string_at(call[2]) in (b"plain", b"_Z5scaleIfEvPT_") else 500
+
+        vars(model).update(cuLibraryLoadData=load, cuLibraryUnload=unload, cuLibraryGetKernel=find)
+        vars(model).update(cuInit=lambda call: 0, cuDeviceGet=lambda call: 0)
+        yield model
+        gc.collect()
+
+
+def test_kernels_are_found_by_name_and_own_the_code(model):
+    program = culean.compile(SOURCE, options=["-DFACTOR=2"], names=["scale<float>"])
+    assert b"sm_90" in program.cubin
+    assert '"unused" was declared but never referenced' in program.log
+    kernels = [program.kernel("plain", "*f16"), program.kernel("scale<float>", "*f32")]
+    with pytest.raises(LookupError, match=r"names=\['scale<int>'\]"):
+        program.kernel("scale<int>", "*i32")
+    del program
+    gc.collect()
+    assert list(model.loaded.values()) == [b"\x7fELF"]
+    kernels.clear()
+    assert not model.loaded
+
+
+def test_the_error_holds_the_log(model):
+    with pytest.raises(culean.CompileError, match=r'mine\.cu\(2\): error: identifier "missing"') as caught:
+        culean.compile("// é\n__global__ void f() { missing; }", file="mine.cu")
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (copy.status, copy.log) == (6, caught.value.log)
+    assert copy.log in str(copy)
+
+
+def test_an_architecture_among_the_options_wins(model):
+    assert b"sm_80" in culean.compile("__global__ void f() {}", options=["-arch=sm_80"]).cubin
+    with pytest.raises(ValueError, match="no CUBIN"):
+        culean.compile("__global__ void f() {}", options=["-arch=compute_80"])
+
+
+@pytest.mark.parametrize("keywords", [{"source": b""}, {"options": "-G"}, {"names": [b"f"]}])
+def test_wrong_types_are_refused(keywords):
+    with pytest.raises(TypeError, match=f"compile\\(\\): {next(iter(keywords))}: expected"):
+        culean.compile(**{"source": "", **keywords})

@@ -1,0 +1,53 @@
+"""`nvml` on a real GPU, beside NVIDIA's package and the driver. Nothing here changes the device's state."""
+
+import uuid
+
+import compare
+import pytest
+from compare import nvml_queries
+from cuda.bindings import driver, nvml
+from support import ok
+
+
+@pytest.fixture
+def gpu(device):
+    nvml.init_v2()
+    bus = ok(driver.cuDeviceGetPCIBusId(32, device)).partition(b"\0")[0]
+    yield nvml.device_get_handle_by_pci_bus_id_v2(bus)
+    nvml.shutdown()
+
+
+def test_read_only_queries_agree_with_the_reference():
+    ours, theirs = (compare.run(side, nvml_queries.answers) for side in ("culean", "reference"))
+    assert sum(not str(answer).startswith("raises") for answer in ours.values()) > 60
+    assert compare.differences(ours, theirs) == {}
+
+
+def test_it_describes_the_device_as_the_driver_does(device, gpu):
+    assert nvml.device_get_name(gpu).encode() == ok(driver.cuDeviceGetName(96, device)).partition(b"\0")[0]
+    assert nvml.device_get_cuda_compute_capability(gpu) == ok(driver.cuDeviceComputeCapability(device))
+    identity = ok(driver.cuDeviceGetUuid(device)).bytes
+    assert nvml.device_get_uuid(gpu) == f"GPU-{uuid.UUID(bytes=identity)}"
+    assert nvml.device_get_handle_by_uuidv(nvml.UUIDType.BINARY, identity) == gpu
+    assert nvml.device_get_gsp_firmware_version(gpu) == nvml.system_get_driver_version()
+
+
+def test_an_allocation_shows_in_the_used_memory(gpu):
+    before = nvml.device_get_memory_info_v2(gpu).used
+    pointer = ok(driver.cuMemAlloc(256 << 20))
+    during = nvml.device_get_memory_info_v2(gpu).used
+    ok(driver.cuMemFree(pointer))
+    assert during - before >= 256 << 20
+
+
+def test_a_field_value_agrees_with_its_own_query(gpu):
+    (field,) = nvml.device_get_field_values(gpu, [nvml.FieldId.DEV_POWER_CURRENT_LIMIT])
+    assert field.nvml_return == 0
+    assert field.value.ui_val[0] == nvml.device_get_enforced_power_limit(gpu)
+
+
+def test_waiting_on_an_empty_event_set_times_out(gpu):
+    events = nvml.event_set_create()
+    with pytest.raises(nvml.TimeoutError):
+        nvml.event_set_wait_v2(events, 1)
+    nvml.event_set_free(events)

@@ -12,16 +12,21 @@ enum { LOG_BYTES = 25600 };
 
 static const char closing[] = "Returning ";
 
-/* The whole log as a string, or NULL with or without an exception. */
+/* What has been logged since this thread last looked, or NULL with or without an exception. Reading all of a full
+   log each time would slow down the programs that probe with calls that fail. */
 static char *read_log(cl_arena *arena) {
+    static _Thread_local CUlogIterator position;
+    static _Thread_local bool has_position;
     __auto_type dump = CL_FIND(driver, cuLogsDumpToMemory);
-    char *log = dump ? cl_arena_allocate(arena, LOG_BYTES + 1) : NULL;
+    __auto_type find_end = dump ? CL_FIND(driver, cuLogsCurrent) : NULL;
+    char *log = find_end ? cl_arena_allocate(arena, LOG_BYTES + 1) : NULL;
     if (!log)
         return NULL;
     size_t size = LOG_BYTES;
     log[0] = 0;
     PyThreadState *thread = PyEval_SaveThread();
-    CUresult status = dump(NULL, log, &size, 0);
+    CUresult status = dump(has_position ? &position : NULL, log, &size, 0);
+    has_position = status == CUDA_SUCCESS && (has_position || find_end(&position, 0) == CUDA_SUCCESS);
     PyEval_RestoreThread(thread);
     log[Py_MIN(size, LOG_BYTES)] = 0;
     return status == CUDA_SUCCESS ? log : NULL;

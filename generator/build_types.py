@@ -178,7 +178,7 @@ class Types:
         listed = []
         for c_name, doc in docs.items():
             options = self.about("enumerators", c_name)
-            name = options.get("name", c_name.removeprefix(prefix).removesuffix(suffix))
+            name = options.get("name", names.unreserved(c_name.removeprefix(prefix).removesuffix(suffix)))
             aliases = options.get("also", [c_name.removeprefix(also_prefix)] if also_prefix else [])
             listed += [] if options.get("exclude") else [Enumerator(item, c_name, doc) for item in (name, *aliases)]
         return listed

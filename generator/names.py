@@ -44,6 +44,11 @@ def unreserved(name: str, reserved: Sequence[str] = ()) -> str:
 
 def common_prefix(names: Sequence[str]) -> str:
     """The longest run of whole words that all names start with, and after which none starts with a digit."""
+    if names[0][0].islower():
+        # In camel case a word starts at a capital. A lone name keeps all but the library's prefix.
+        starts = [found.start() for found in re.finditer("(?<=[a-z_])[A-Z]", names[0])]
+        prefixes = [names[0][:start] for start in starts[: 1 if len(names) == 1 else None]]
+        return max((item for item in prefixes if all(re.match(f"{item}[A-Z]", name) for name in names)), default="")
     prefix = names[0][: names[0].rfind("_") + 1]
     while prefix and not all(name.startswith(prefix) and name[len(prefix) :][:1].isalpha() for name in names):
         prefix = prefix[: prefix.rfind("_", 0, -1) + 1]

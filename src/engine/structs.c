@@ -54,7 +54,9 @@ void cl_struct_initialise(const cl_type *type, char *data) {
     if (!(type->flags & CL_VERSIONED))
         return;
     for (const cl_member *member = type->members; member < type->members + type->count; member++)
-        if (member->has_initial)
+        if (member->has_initial && member->type->form == CL_STRUCT)
+            cl_struct_initialise(member->type, data + member->offset);
+        else if (member->has_initial)
             cl_value_store(member->type, data + member->offset, (cl_value){.u = member->initial});
 }
 

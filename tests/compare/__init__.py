@@ -74,7 +74,7 @@ def describe(value):
         import ctypes
 
         module = sys.modules[type(value).__module__]
-        if hasattr(value, "ptr"):
+        if not hasattr(value, "getPtr"):
             return name, bytes(memoryview(value))
         return name, ctypes.string_at(value.getPtr(), module.sizeof(type(value)))
     if hasattr(value, "tolist"):

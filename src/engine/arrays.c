@@ -121,6 +121,11 @@ static int store_integers(cl_arena *arena, const cl_type *item, const Py_buffer 
     Py_ssize_t step = view->strides ? view->strides[0] : view->itemsize;
     if (allocate_items(arena, item, view->len / view->itemsize, span) < 0)
         return -1;
+    bool all_fit = given.flags & CL_SIGNED ? item->minimum < 0 : item->maximum == UINT64_MAX >> (64 - 8 * item->size);
+    if (all_fit && given.size == item->size && step == view->itemsize && span->size) {
+        memcpy(span->address, view->buf, (size_t)view->len);
+        return 1;
+    }
     for (uint64_t i = 0; i < span->size; i++) {
         cl_value value = {.i = cl_integer_load(&given, (char *)view->buf + (Py_ssize_t)i * step)};
         if (given.flags & CL_SIGNED && value.i < 0 ? value.i < item->minimum : value.u > item->maximum)
@@ -209,7 +214,9 @@ PyObject *cl_array_to(const cl_type *type, const void *items, uint64_t count) {
     const cl_type *item = type->item;
     if (type->flags & CL_AS_STRUCTS)
         return cl_struct_copy_of(item, items, count);
-    if (type->flags & (CL_AS_NUMPY | CL_AS_MEMORYVIEW)) {
+    if (type->flags & CL_AS_NUMPY)
+        return cl_numpy_copy(item, items, count);
+    if (type->flags & CL_AS_MEMORYVIEW) {
         PyObject *copy = PyByteArray_FromStringAndSize(items, (Py_ssize_t)(count * item->size));
         PyObject *view = copy ? cl_numpy_view(copy, type, 0, count) : NULL;
         Py_XDECREF(copy);

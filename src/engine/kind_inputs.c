@@ -133,8 +133,18 @@ static bool stands_for_address(const cl_parameter *parameter, PyObject *object) 
 }
 
 static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
+    const cl_type *type = parameter->type;
+    cl_struct *given = (cl_struct *)object;
+    bool is_exact = Py_IS_TYPE(object, &type->cls->type);
+    /* With no list to count and no hold to check, there is only the pointer to pass. */
+    if (CL_LIKELY(is_exact && !(type->flags & CL_HAS_LISTS) && !(parameter->flags & CL_WRITTEN) && given->count == 1 &&
+                  cl_ledger_is_empty(cl_struct_place(given).kept))) {
+        frame->objects[index] = object;
+        set_span(frame, index, (cl_span){given->data, 1});
+        return 0;
+    }
     frame->objects[index] = NULL;
-    if (!Py_IS_TYPE(object, &parameter->type->cls->type) &&
+    if (!is_exact &&
         ((object == Py_None && !(parameter->flags & CL_REQUIRED)) || stands_for_address(parameter, object)))
         return take_raw_address(frame, parameter, index, object);
     return take_structs(frame, parameter, index, parameter->type, object) < 0 ? -1
@@ -160,6 +170,11 @@ static int take_items(cl_frame *frame, const cl_parameter *parameter, int index,
     const cl_type *item = parameter->type->item;
     cl_span span = {NULL, 0};
     frame->objects[index] = NULL;
+    if (parameter->flags & CL_TAKES_ADDRESS && cl_long_fits(&cl_type_address, object, &frame->values[index]) &&
+        frame->values[index].p) {
+        frame->sizes[index] = CL_UNKNOWN;
+        return 0;
+    }
     if (!PyList_Check(object) && !PyTuple_Check(object)) {
         if (item->form == CL_STRUCT && cl_is_struct(object))
             return take_structs(frame, parameter, index, item, object);

@@ -75,6 +75,26 @@ static PyObject *array_over(PyObject *owner, const cl_type *item, size_t offset,
                  : NULL;
 }
 
+PyObject *cl_numpy_copy(const cl_type *item, const void *items, uint64_t count) {
+    static PyObject *_Atomic slot;
+    PyObject *create = numpy_function(&slot, "empty");
+    PyObject *length = create ? PyLong_FromUnsignedLongLong(count) : NULL;
+    PyObject *dtype = length ? cl_numpy_dtype(item) : NULL;
+    PyObject *array = dtype ? PyObject_Vectorcall(create, (PyObject *[]){length, dtype}, 2, NULL) : NULL;
+    Py_XDECREF(dtype);
+    Py_XDECREF(length);
+    if (!array || !count)
+        return array;
+    Py_buffer view;
+    if (PyObject_GetBuffer(array, &view, PyBUF_WRITABLE) < 0) {
+        Py_DECREF(array);
+        return NULL;
+    }
+    memcpy(view.buf, items, (size_t)view.len);
+    PyBuffer_Release(&view);
+    return array;
+}
+
 PyObject *cl_numpy_view(PyObject *owner, const cl_type *type, size_t offset, uint64_t count) {
     static PyObject *_Atomic slot;
     if (type->flags & CL_AS_NUMPY)

@@ -11,6 +11,8 @@ PyObject *cl_numpy_lazy_dtype(const cl_type *type);
 CL_EXPORT PyObject *cl_numpy_dtype(const cl_type *type);
 /* `count` items of an array type at `offset` into the buffer of `owner`, as the type's flags ask. */
 CL_EXPORT PyObject *cl_numpy_view(PyObject *owner, const cl_type *type, size_t offset, uint64_t count);
+/* A new NumPy array that owns a copy of `count` items. */
+PyObject *cl_numpy_copy(const cl_type *item, const void *items, uint64_t count);
 /* A memoryview of `data`, once it has proved to be an array of the struct type. */
 PyObject *cl_numpy_memory_of(const cl_type *type, PyObject *data);
 PyObject *cl_numpy_get_item(cl_struct *self, PyObject *key);

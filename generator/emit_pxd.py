@@ -5,6 +5,7 @@ A type from the headers that a consumer is compiled with is only declared. The f
 
 import keyword
 from collections.abc import Iterator
+from dataclasses import replace
 
 from .build_cython import Capsule, CythonModule
 from .ctype import Array, CType, Declaration, Enum, GeneratorError, Named, Pointer, Record, Signature
@@ -82,7 +83,7 @@ class _Writer:
         if not key.startswith(_TAGS):
             return builtin_name(key)
         tag = key.partition(" ")[2]
-        return self._merged.get(key) or (f"{tag[1:-1]}_type" if tag.startswith("<") else tag)
+        return self._merged.get(key) or (f"{tag[1:-1].replace(' ', '_')}_type" if tag.startswith("<") else tag)
 
     def spell(self, ctype: CType, name: str = "") -> str:
         """The Cython declaration of `name`. Every type that it mentions gets declared first."""
@@ -113,9 +114,12 @@ class _Writer:
         return f"{'ctypedef' if is_typedef else 'cdef'} {kind} {label}"
 
     def record(self, key: str, record: Record) -> list[str]:
-        members = [member for member, _ in self.header.flat_members(record)]
-        if self.module.defines(key) and (members != record.members or any(member.bits for member in members)):
-            raise GeneratorError(f"Cython cannot define {key}, which has an unnamed member or a bit field")
+        if not self.module.defines(key):
+            members = [member for member, _ in self.header.flat_members(record)]
+        elif any(member.bits for member in record.members):
+            raise GeneratorError(f"Cython cannot define {key}, which has a bit field")
+        else:
+            members = [replace(member, name=member.name or "_anon_pod_member0") for member in record.members]
         lines = [
             self.spell(item.type, f'{item.name}_ "{item.name}"' if item.name in _RESERVED else item.name)
             for item in members
@@ -128,8 +132,7 @@ class _Writer:
             lines = [f"{self.labelled(name)} = {self.values[name]}" for name in lines]
         if isinstance(self.module.failure, int) and enum is self.header.enum_of(Named(self.module.status)):
             lines.append(f"{self.labelled(self.failure_name())} = {self.module.failure}")
-        is_anonymous = "<" in key and key not in self._merged and "/" not in key and ":" in key
-        return ["cdef enum:" if is_anonymous else f"{self.heading(key)}:", *_indented(lines)]
+        return [f"{self.heading(key)}:" if enum.spelling else "cdef enum:", *_indented(lines)]
 
     def failure_name(self) -> str:
         return f"_{self.module.status.upper()}_INTERNAL_LOADING_ERROR"

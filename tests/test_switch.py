@@ -90,3 +90,11 @@ def test_metadata_answers_for_no_other_name_and_no_other_path(beside):
 def test_a_reload_keeps_culean(beside):
     code = "\n    import importlib, cuda.bindings\n    importlib.reload(cuda.bindings)" + REPORT
     assert beside("13.2.0").python(code).stdout == "culean 13.5.0 13.5.0\n"
+
+
+def test_utils_needs_no_import_of_its_own(alone):
+    code = """
+        import cuda.bindings
+        print(hasattr(cuda.bindings, "driver"), cuda.bindings.utils.get_cuda_native_handle.__name__)
+    """
+    assert alone.python(code).stdout == "False get_cuda_native_handle\n"

@@ -184,10 +184,10 @@ class Types:
         return listed
 
     def group(self, name: str, options: Options) -> Type:
-        """An enum made of macros, or of another's enumerators."""
-        known = {key: macro.doc for key, macro in self.header.macros.items()}
-        known |= {key: doc for enum in self.header.enums.values() for key, doc in enum.enumerators.items()}
-        docs = {key: doc for key, doc in known.items() if matches(options["members"], key)}
+        """An enum made of macros, or where none matches, of another's enumerators."""
+        docs = {key: macro.doc for key, macro in self.header.macros.items() if matches(options["members"], key)}
+        enumerators = [item for enum in self.header.enums.values() for item in enum.enumerators.items()]
+        docs = docs or {key: doc for key, doc in enumerators if matches(options["members"], key)}
         if not docs:
             raise self.rules.error(f"[groups] {name}: no macro matches")
         created = Type(

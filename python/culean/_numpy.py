@@ -11,6 +11,12 @@ def struct_layout(fields: dict[str, tuple[Any, int]], size: int) -> dict[str, An
     return {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
 
 
+def as_records(dtype: "numpy.dtype[Any]") -> "numpy.dtype[Any]":
+    """The dtype of a struct, or of an array of them, whose items have their fields as attributes."""
+    record = numpy.dtype((numpy.record, dtype.base))
+    return numpy.dtype((record, dtype.shape)) if dtype.shape else record
+
+
 def struct_memory(data: object, dtype: "numpy.dtype[Any]", name: str, alignment: int, many: bool) -> memoryview:
     """The bytes of `data`, which must be an array that the struct `name` can view."""
     where = f"{name}.from_data() argument 'data'"

@@ -4,25 +4,13 @@
 #include "errors.h"
 #include "numpy_bridge.h"
 
-static bool holds_structs(const cl_member *member) {
-    return (member->type->form == CL_ARRAY ? member->type->item : member->type)->form == CL_STRUCT;
-}
-
-static PyObject *get_column(PyObject *self, void *closure) {
-    static PyObject *_Atomic slot;
-    const cl_member *member = closure;
-    PyObject *column = cl_numpy_get_column((cl_struct *)self, member);
-    if (!column || !holds_structs(member))
-        return column;
-    PyObject *records = slot ? slot : cl_publish(&slot, cl_import("numpy", "recarray"));
-    Py_SETREF(column, records ? PyObject_CallMethod(column, "view", "O", records) : NULL);
-    return column;
-}
+static PyObject *get_column(PyObject *self, void *member) { return cl_numpy_get_column((cl_struct *)self, member); }
 
 /* Takes what a member of any other struct takes, or what NumPy can assign to the column. */
 static int set_column(PyObject *self, PyObject *value, void *closure) {
     const cl_member *member = closure;
-    if (!value || cl_is_struct(value) || PyUnicode_Check(value) || (cl_is_buffer(value) && !holds_structs(member))) {
+    if (!value || cl_is_struct(value) || PyUnicode_Check(value) ||
+        (cl_is_buffer(value) && !cl_member_holds_structs(member))) {
         bool is_one_struct = member->type->form == CL_STRUCT;
         return (is_one_struct ? cl_access_view : cl_access_fixed).set(self, value, closure);
     }

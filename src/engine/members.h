@@ -26,6 +26,12 @@ CL_EXPORT CL_COLD int cl_member_failed(PyObject *self, const cl_member *member);
 /* Replaces the lists that a library has just pointed a struct at with copies that the struct owns. */
 CL_EXPORT int cl_struct_adopt_lists(cl_struct *self);
 
+/* Whether the member is a struct, or an array of them inside its parent. */
+static inline bool cl_member_holds_structs(const cl_member *member) {
+    bool is_fixed = member->type->form == CL_ARRAY && member->access != &cl_access_list;
+    return (is_fixed ? member->type->item : member->type)->form == CL_STRUCT;
+}
+
 CL_INLINE cl_place cl_member_place(PyObject *self, const cl_member *member) {
     return cl_place_at(cl_struct_place((cl_struct *)self), member->offset);
 }

@@ -3,8 +3,9 @@
 
 #include "errors.h"
 #include "members.h"
+#include "values.h"
 
-static PyObject *dtypes; /* address of a cl_type -> its dtype */
+static PyObject *dtypes; /* address of a cl_type or cl_member -> its dtype */
 
 static PyObject *numpy_function(PyObject *_Atomic *slot, const char *name) {
     PyObject *function = *slot;
@@ -134,16 +135,34 @@ int cl_numpy_set_item(cl_struct *self, PyObject *key, PyObject *value) {
     return outcome;
 }
 
-PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member) {
-    PyObject *key = PyUnicode_FromString(member->name);
-    PyObject *column = key ? cl_numpy_get_item(self, key) : NULL;
-    Py_XDECREF(key);
-    /* A record array, so that `structs.inner.member` reads as it does for one struct. */
-    if (column && member->type->form == CL_STRUCT) {
-        static PyObject *_Atomic slot;
-        PyObject *records = numpy_function(&slot, "recarray");
-        Py_SETREF(column, records ? PyObject_CallMethod(column, "view", "O", records) : NULL);
+/* A record array would otherwise make this dtype anew for each column, which takes microseconds. */
+static PyObject *column_dtype(const cl_member *member, bool has_records) {
+    PyObject *key = PyLong_FromVoidPtr((void *)member), *dtype = NULL;
+    if (key && PyDict_GetItemRef(dtypes, key, &dtype) == 0) {
+        PyObject *convert = has_records ? cl_import("culean._numpy", "as_records") : NULL;
+        if (convert || !has_records)
+            dtype = cl_numpy_dtype(member->access == &cl_access_list ? &cl_type_address : member->type);
+        if (dtype && convert)
+            Py_SETREF(dtype, PyObject_CallOneArg(convert, dtype));
+        if (dtype && PyDict_SetItem(dtypes, key, dtype) < 0)
+            Py_CLEAR(dtype);
+        Py_XDECREF(convert);
     }
+    Py_XDECREF(key);
+    return dtype;
+}
+
+/* Structs give a record array, so that `structs.inner.member` reads as it does for one struct. */
+PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member) {
+    static PyObject *_Atomic plain_slot, *_Atomic records_slot;
+    bool has_records = cl_member_holds_structs(member);
+    PyTypeObject *plain = (PyTypeObject *)numpy_function(&plain_slot, "ndarray");
+    PyTypeObject *cls = plain && has_records ? (PyTypeObject *)numpy_function(&records_slot, "recarray") : plain;
+    PyObject *dtype = cls ? column_dtype(member, has_records) : NULL;
+    unsigned offset = self->count ? member->offset : 0;
+    PyObject *args = dtype ? Py_BuildValue("nNOI(I)", self->count, dtype, self, offset, self->type->size) : NULL;
+    PyObject *column = args ? plain->tp_new(cls, args, NULL) : NULL;
+    Py_XDECREF(args);
     return column;
 }
 

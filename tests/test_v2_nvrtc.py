@@ -47,14 +47,20 @@ def test_a_failed_compilation_carries_the_log():
     with pytest.raises(nvrtc.CompilationError, match=r"^compile_program\(\): NVRTC_ERROR_COMPILATION \(6\)") as caught:
         nvrtc.compile_program(program)
     nvrtc.destroy_program(program)
-    (note,) = pickle.loads(pickle.dumps(caught.value)).__notes__
-    assert 'broken.cu(1): error: identifier "missing" is undefined' in note
+    message = str(pickle.loads(pickle.dumps(caught.value)))
+    assert 'broken.cu(1): error: identifier "missing" is undefined' in message
 
 
 def test_a_wrong_option_is_named(program):
-    with pytest.raises(nvrtc.InvalidOptionError) as caught:
+    with pytest.raises(nvrtc.InvalidOptionError, match="--no-such-option"):
         nvrtc.compile_program(program, ["--no-such-option"])
-    assert "--no-such-option" in caught.value.__notes__[0]
+
+
+def test_a_failed_installation_says_why(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(nvrtc.NvrtcError) as caught:
+        nvrtc.install_bundled_headers(tmp_path / "file/folder", 0)
+    assert str(tmp_path / "file") in str(caught.value).partition("\n")[2]
 
 
 def test_a_null_program_raises_and_none_is_refused():

@@ -66,7 +66,7 @@ static size_t gather(const cl_frame *frame, char *log) {
             used = 0;
         } else {
             size_t length = strlen(message);
-            memmove(log + used, message, length);
+            memmove(log + used, message, length + 1);
             log[used + length] = '\n';
             used += length + 1;
             found = 0;

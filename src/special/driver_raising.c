@@ -12,7 +12,7 @@ int cl_driver_fill_unless_empty(cl_frame *frame) {
 
 /* The size lies in the caller's memory, which can be read only once every argument has been checked. */
 int cl_driver_dump_logs(cl_frame *frame) {
-    int buffer = frame->function->subject;
+    int buffer = (uint8_t)frame->function->subject;
     const void *pointer = frame->values[buffer + 1].p;
     size_t size = 0;
     if (pointer)

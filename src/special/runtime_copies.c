@@ -22,10 +22,25 @@ static int check_buffers(cl_frame *frame, PyObject *tuple, unsigned flags, const
     return 0;
 }
 
+/* Whether a sequence is one row of numbers or records, none of which can be a buffer or hold one. */
+static bool is_flat(PyObject *object) {
+    Py_buffer view;
+    if (!PyObject_CheckBuffer(object))
+        return false;
+    if (PyObject_GetBuffer(object, &view, PyBUF_FULL_RO) < 0) {
+        /* NumPy has no format for records with a union in them. */
+        PyErr_Clear();
+        return true;
+    }
+    bool flat = view.ndim == 1 && !(view.format && strcmp(view.format, "O") == 0);
+    PyBuffer_Release(&view);
+    return flat;
+}
+
 /* Takes a struct or a list as the engine does. What was taken stays in the cell, a sequence as a tuple. */
 static int take_and_remember(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
     bool is_list = parameter->type->form == CL_ARRAY;
-    if (is_list && !cl_is_struct(object) && PySequence_Check(object) &&
+    if (is_list && !cl_is_struct(object) && PySequence_Check(object) && !is_flat(object) &&
         !(object = cl_sequence_snapshot(&frame->arena, object)))
         return -1;
     frame->cells[index].p = object;
@@ -40,8 +55,8 @@ static int prepare_buffers(cl_frame *frame, const cl_parameter *parameter, int i
     if (outcome || !PyTuple_Check(given))
         return outcome;
     /* A short list of sizes is refused in its own turn. */
-    uint64_t count = Py_MIN(parameter->length(frame->values), frame->sizes[parameter->other]);
-    return check_buffers(frame, given, parameter->flags & CL_WRITTEN, frame->values[parameter->other].p, count);
+    uint64_t count = Py_MIN(parameter->length(frame->values), frame->sizes[parameter->second]);
+    return check_buffers(frame, given, parameter->flags & CL_WRITTEN, frame->values[parameter->second].p, count);
 }
 
 const cl_kind cl_kind_buffers = {.take = take_and_remember, .prepare = prepare_buffers};
@@ -61,7 +76,7 @@ static cl_place place_of(cl_place parent, const void *member) {
     return cl_place_at(parent, (size_t)((const char *)member - parent.data));
 }
 
-/* A new reference to the buffer that was assigned to a pointer member. NULL if none, or on an exception. */
+/* A new reference to the buffer that was assigned to a pointer member. NULL if there is none. */
 static PyObject *buffer_at(cl_place parent, void *const *pointer) {
     cl_hold *hold = cl_hold_find(place_of(parent, (const void *)pointer));
     PyObject *buffer = hold && hold->span.size != CL_UNKNOWN ? Py_XNewRef(hold->source) : NULL;
@@ -69,10 +84,30 @@ static PyObject *buffer_at(cl_place parent, void *const *pointer) {
     return buffer;
 }
 
-/* The bytes of one element of a copy in which `array`, which may be NULL, takes part. Returns as
-   cl_kind.prepare does: an array that CUDA does not know ends the call with CUDA's status. */
-static int element_size(cl_frame *frame, cudaArray_t array, uint64_t *size) {
-    *size = 1;
+/* What a copy moves at a time: a square of `edge` by `edge` elements, which takes `bytes` in one row of memory. */
+typedef struct {
+    uint64_t edge, bytes;
+} block;
+
+static block block_of(struct cudaChannelFormatDesc format) {
+    switch (format.f) {
+    case cudaChannelFormatKindUnsignedBlockCompressed1:
+    case cudaChannelFormatKindUnsignedBlockCompressed1SRGB:
+    case cudaChannelFormatKindUnsignedBlockCompressed4:
+    case cudaChannelFormatKindSignedBlockCompressed4:
+        return (block){4, 8};
+    default:
+        if (format.f >= cudaChannelFormatKindUnsignedBlockCompressed2 &&
+            format.f <= cudaChannelFormatKindUnsignedBlockCompressed7SRGB)
+            return (block){4, 16};
+        return (block){1, (uint64_t)(format.x + format.y + format.z + format.w) / CHAR_BIT};
+    }
+}
+
+/* The block of a copy in which `array`, which may be NULL, takes part. Returns as cl_kind.prepare does: an
+   array that CUDA does not know ends the call with CUDA's status. */
+static int find_block(cl_frame *frame, cudaArray_t array, block *found) {
+    *found = (block){1, 1};
     if (!array)
         return 0;
     __auto_type inspect = CL_FUNCTION(runtime, cudaArrayGetInfo);
@@ -82,23 +117,25 @@ static int element_size(cl_frame *frame, cudaArray_t array, uint64_t *size) {
     PyThreadState *thread = PyEval_SaveThread();
     frame->status = inspect(&format, NULL, NULL, array);
     PyEval_RestoreThread(thread);
-    *size = (uint64_t)(format.x + format.y + format.z + format.w) / CHAR_BIT;
+    *found = block_of(format);
     return frame->status != cudaSuccess;
+}
+
+static uint64_t bytes_reached(side at, struct cudaExtent extent, block unit) {
+    uint64_t pitch = at.pitch_in_elements ? cl_times(at.pitch, unit.bytes) : at.pitch;
+    uint64_t width = cl_times(cl_plus(extent.width, unit.edge - 1) / unit.edge, unit.bytes);
+    uint64_t height = cl_plus(extent.height, unit.edge - 1) / unit.edge;
+    return cl_pitched_bytes(at.position.x, at.position.y, at.position.z, pitch, at.rows, width, height, extent.depth);
 }
 
 static int check_side(cl_frame *frame, cl_place place, side at, struct cudaExtent extent, cudaArray_t array) {
     PyObject *buffer = buffer_at(place, at.pointer);
     if (!buffer)
-        return PyErr_Occurred() ? -1 : 0;
-    uint64_t element;
-    int outcome = element_size(frame, array, &element);
-    if (outcome == 0) {
-        uint64_t pitch = at.pitch_in_elements ? cl_times(at.pitch, element) : at.pitch;
-        uint64_t needed = cl_pitched_bytes(at.position.x, at.position.y, at.position.z, pitch, at.rows,
-                                           cl_times(extent.width, element), extent.height, extent.depth);
-        if ((outcome = check_buffer(frame, buffer, at.flags, needed)) < 0)
-            cl_error_at("the %s", at.flags & CL_WRITTEN ? "destination" : "source");
-    }
+        return 0;
+    block unit;
+    int outcome = find_block(frame, array, &unit);
+    if (outcome == 0 && (outcome = check_buffer(frame, buffer, at.flags, bytes_reached(at, extent, unit))) < 0)
+        cl_error_at("the %s", at.flags & CL_WRITTEN ? "destination" : "source");
     Py_DECREF(buffer);
     return outcome;
 }
@@ -153,7 +190,7 @@ static int check_held_buffers(cl_frame *frame, cl_place place, void **const *lis
     const struct cudaMemcpyBatchNodeParams *batch = (const struct cudaMemcpyBatchNodeParams *)place.data;
     cl_hold *hold = batch->sizes ? cl_hold_find(place_of(place, (const void *)list)) : NULL;
     if (!hold)
-        return PyErr_Occurred() ? -1 : 0;
+        return 0;
     PyObject *items = NULL;
     cl_arena_traverse(&hold->arena, find_tuple, (void *)&items);
     int outcome = items ? check_buffers(frame, items, flags, batch->sizes, batch->count) : 0;

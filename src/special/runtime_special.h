@@ -42,7 +42,7 @@ CL_EXPORT int cl_runtime_begin_recapture(cl_frame *frame);
 
 /* ---- runtime_copies.c ---- */
 
-/* A list of addresses or buffers, whose sizes are in the list `other`. */
+/* A list of addresses or buffers, whose sizes are in the list `second`. */
 CL_EXPORT extern const cl_kind cl_kind_buffers;
 /* One struct or a list of them, whose buffers are checked by the cl_runtime_extents in `detail`. */
 CL_EXPORT extern const cl_kind cl_kind_copies;

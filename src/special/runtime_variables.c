@@ -105,12 +105,15 @@ static int function_in_module(cl_frame *frame, const named_symbol *symbol, CUfun
 
 static int function_in_library(cl_frame *frame, const named_symbol *symbol, CUfunction *function) {
     __auto_type find = CL_FUNCTION(runtime, cudaLibraryGetKernel);
-    __auto_type convert = find ? CL_FUNCTION(runtime, cudaGetFuncBySymbol) : NULL;
+    __auto_type inspect = find ? CL_FUNCTION(runtime, cudaFuncGetAttributes) : NULL;
+    __auto_type convert = inspect ? CL_FUNCTION(driver, cuKernelGetFunction) : NULL;
     if (!convert)
         return -1;
     cudaKernel_t kernel;
     PyThreadState *thread = PyEval_SaveThread();
-    if ((frame->status = find(&kernel, symbol->owner, symbol->name)) == cudaSuccess)
+    /* Asking for the attributes has the runtime make its context current, which the driver needs. */
+    if ((frame->status = find(&kernel, symbol->owner, symbol->name)) == cudaSuccess &&
+        (frame->status = inspect(&(struct cudaFuncAttributes){0}, kernel)) == cudaSuccess)
         frame->status = convert(function, kernel);
     PyEval_RestoreThread(thread);
     return frame->status != 0;

@@ -5,6 +5,8 @@ import os
 
 import fake
 
+from generator.ctype import Declaration, Named
+
 from . import status
 from .driver import each
 from .status import ITEMS, functions_of
@@ -46,6 +48,7 @@ def runtime_arguments(rt):
         f"cudaGraph{name}": [{"nodeParams": node}] for name in ("AddNode", "NodeSetParams", "ExecNodeSetParams")
     }
     return special | {
+        "make_cudaPitchedPtr": [{"d": 4096}],
         "cudaLibraryLoadData": [library],
         "cudaLibraryLoadFromFile": [library],
         "cudaGraphicsMapResources": [{"count": 1}],
@@ -66,8 +69,17 @@ def runtime_arguments(rt):
     }
 
 
-def every_call(plans, skip):
+def every_call(plans):
     """Calls the functions that `plans` names."""
     use_fake()
     others = functions_of(status.load("runtime")).keys() - plans.keys()
-    return status.every_call("runtime", "runtime", plans, runtime_arguments, {*skip, *others})
+    return status.every_call("runtime", "runtime", plans, runtime_arguments, others)
+
+
+def every_member():
+    """Most of the runtime's structs go by their tag, which status.every_member needs as a typedef."""
+    header = fake.load("runtime").header
+    for key, record in header.records.items():
+        if record.tag:
+            header.typedefs.setdefault(record.tag, Declaration(record.tag, Named(key)))
+    return status.every_member("runtime", "runtime")

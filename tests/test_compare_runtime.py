@@ -1,0 +1,38 @@
+"""runtime against NVIDIA's package, on the same fake library."""
+
+from compare import differences, run, runtime, status
+
+# The reference wraps the callback; culean hands an address with integer data straight to CUDA.
+DELIBERATE_CALLS = {"cudaDeviceRegisterAsyncNotification", "cudaStreamAddCallback"}
+# These do not reach the library that the fake stands in for.
+ELSEWHERE = {"make_cudaExtent", "make_cudaPitchedPtr", "make_cudaPos"}
+
+
+def compared(scenario, *arguments):
+    """Both sides' findings, and the differences in what the reference has."""
+    ours, theirs = (run(side, scenario, *arguments) for side in ("culean", "reference"))
+    return ours, theirs, {key: pair for key, pair in differences(ours, theirs).items() if key in theirs}
+
+
+def test_every_public_name_exists_with_the_same_shape():
+    _, theirs, found = compared(status.surface, "runtime")
+    assert len(theirs) > 600
+    assert found == {}
+
+
+def test_every_member_has_the_same_place_and_type():
+    _, theirs, found = compared(runtime.every_member)
+    assert len(theirs) > 400
+    # Only the reference takes a name that leaves no room for its NUL.
+    assert found.pop(("cudaDeviceProp", "name"))[0][0] == "raises ValueError"
+    for path, (ours, reference) in found.items():
+        assert path[-1] in ("bytes", "phGraph_out"), (path, ours, reference)
+        assert (ours[0], reference[0]) == (None, "raises AttributeError")
+
+
+def test_every_function_passes_and_returns_the_same():
+    plan = run("reference", status.plan, "runtime")
+    del plan["getLocalRuntimeVersion"]
+    ours, _, found = compared(runtime.every_call, plan)
+    assert {key: pair for key, pair in found.items() if key[0] not in DELIBERATE_CALLS} == {}
+    assert plan.keys() - {name for (name, _, _), call in ours.items() if call["received"]} == ELSEWHERE

@@ -31,7 +31,11 @@ def _special() -> dict[str, dict[str, Options]]:
 
 def union(choices: Iterable[str]) -> str:
     """Leaves out empty and repeated choices."""
-    return " | ".join(dict.fromkeys(filter(None, choices)))
+    parts: list[str] = []
+    for part in " | ".join(filter(None, choices)).split(" | "):
+        is_inside_brackets = parts and parts[-1].count("[") > parts[-1].count("]")
+        parts.append(f"{parts.pop()} | {part}" if is_inside_brackets else part)
+    return " | ".join(dict.fromkeys(parts))
 
 
 def root_of(item: Type) -> Type:
@@ -129,9 +133,7 @@ class Annotations:
     def argument(self, parameter: Parameter) -> str:
         if parameter.annotation and parameter.kind not in _special()["kinds"]:
             return parameter.annotation
-        text = self._argument(parameter)
-        takes_none = parameter.default == "None" and "None" not in text.split(" | ")
-        return union([text, "None" * takes_none])
+        return union([self._argument(parameter), "None" * (parameter.default == "None")])
 
     def _values(self, parameter: Parameter) -> str:
         """What one attribute or another accepts."""
@@ -185,7 +187,7 @@ class Annotations:
         if parameter.annotation and not parameter.is_argument:
             return parameter.annotation
         if parameter.kind in _PLAIN_OUTPUTS:
-            return union([self.reads(parameter.type), "None" * ({"optional"} <= parameter.flags)])
+            return union([self.reads(parameter.type), "None" * ("optional" in parameter.flags)])
         if values := union(self.selections(parameter)):
             return f"list[{values}]" if parameter.kind == "attributes_out" else values
         return self._described("kinds", parameter.kind, "reads", parameter.type)

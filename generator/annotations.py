@@ -78,16 +78,21 @@ class Annotations:
         if "as_structs" in array.flags:
             return array.item.name
         if "as_numpy" in array.flags:
-            return self.column(array.item)
+            return self._numpy_array(array)
         if "as_memoryview" in array.flags:
             return f"memoryview[{'float' if array.item.form == 'float' else 'int'}]"
         return f"list[{self.reads(array.item)}]"
 
-    def column(self, item: Type) -> str:
-        """The NumPy array of such values."""
+    def _numpy_array(self, item: Type) -> str:
         if item.item:
-            return self.column(item.item)
-        return f"_NDArray[_numpy.{ {'struct': 'void', 'float': 'floating'}.get(item.form, 'integer') }]"
+            return self._numpy_array(item.item)
+        scalar = {"struct": "void", "float": "floating"}.get(item.form, "integer")
+        return f"_NDArray[_numpy.{scalar}]"
+
+    def column(self, item: Type) -> str:
+        """What a member of this type reads as in an array of structs."""
+        records = "_numpy.recarray[tuple[int], _numpy.dtype[_numpy.void]]"
+        return records if item.form == "struct" else self._numpy_array(item)
 
     def accepts(self, item: Type) -> str:
         if item.form == "array":
@@ -143,6 +148,8 @@ class Annotations:
         item, flags = parameter.type, parameter.flags
         address, none = "_t.IntHandle" * ("takes_address" in flags), "None" * ("optional" in flags)
         match parameter.kind:
+            case "member" if item.form == "array":
+                return "_t.Buffer"
             case "" | "member":
                 return self.accepts(item)
             case "cell":

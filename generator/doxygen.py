@@ -7,7 +7,8 @@ import textwrap
 PARAMETERS = "Parameters:"  # heads the last paragraph, which has one line for each
 
 _SECTION = re.compile(
-    r"^[ \t]*(?=[\\@](?:param|brief|details|par|note\w*|deprecated|warning|returns?|retval|sa|see|ingroup|struct)\b)",
+    r"^[ \t]*(?=[\\@](?:param|brief|details|par|note\w*|deprecated|warning|returns?|retval|sa|see|ingroup|struct)\b)"
+    r"|(?<= )(?=\\param\b)",
     re.MULTILINE,
 )
 # Lists of statuses and of related functions, and footnotes whose text is not in the headers.
@@ -18,7 +19,7 @@ _TABLE = re.compile(r"<table>(.*?)</table>", re.DOTALL)
 _REWRITES = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in (
-        (r"(?s:\\latexonly.*?\\endlatexonly)|\\(?:end)?htmlonly", ""),
+        (r"(?s:\\latexonly.*?\\endlatexonly)|\\(?:end)?htmlonly|<!--|-->", ""),
         (r"^[ \t]*[\\@](?:ingroup|struct|typedef)\b.*\n?", ""),
         (r"\\link_sync_behavior", "synchronization behavior of the API"),
         (r"\\link\s+\S+\s*|[ \t]*\\endlink|\\ref\s+\S+\s+\"([^\"]*)\"", r"\1"),

@@ -3,7 +3,7 @@
 import compare
 import pytest
 from stubs import generated_modules
-from stubs.values import call_everything, has_type, load, readings
+from stubs.values import call_everything, has_type, load, readings, refused_assignments
 
 from generator.rules import Rules, libraries
 
@@ -23,6 +23,12 @@ def test_members_read_as_the_stubs_say(name):
         (where, value) for where, value, annotation in readings(name) if not has_type(value, annotation, load(name))
     ]
     assert wrong == []
+
+
+def test_members_take_what_the_stubs_say():
+    counts, refused = zip(*map(refused_assignments, generated_modules()), strict=True)
+    assert [error for errors in refused for error in errors] == []
+    assert sum(counts) > 2000
 
 
 def test_the_comparison_sees_members_and_tells_types_apart():

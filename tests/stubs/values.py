@@ -4,6 +4,7 @@ import ast
 import builtins
 import ctypes
 import importlib
+import re
 
 import fake
 import numpy
@@ -15,7 +16,7 @@ from . import functions_in, parsed
 
 TEXT = ctypes.create_string_buffer(b"text")
 EXAMPLES = {
-    **dict.fromkeys(["Integer", "Number", "int"], 1),
+    **dict.fromkeys(["Integer", "Number", "int", "object", "_ArrayLike"], 1),
     **dict.fromkeys(["IntHandle", "Address", "_Data", "KernelArguments"], 0),
     **dict.fromkeys(["Text", "bytes"], b"text"),
     "Texts": [b"text"],
@@ -44,7 +45,9 @@ def has_type(value, annotation, module):
         case ast.Attribute(attr="UserData"):
             return True
         case ast.Attribute(value=ast.Name(id=owner), attr=name):
-            return isinstance(value, getattr(builtins if owner == "_builtins" else load(owner[1:]), name))
+            return isinstance(
+                value, getattr({"_builtins": builtins, "_numpy": numpy}.get(owner) or load(owner[1:]), name)
+            )
         case ast.Name(id=name) if name.startswith("_One"):
             return isinstance(value, getattr(module, name.removeprefix("_One"))) and len(value) == 1
     cls = getattr(module, annotation.id, None) or getattr(builtins, annotation.id)
@@ -87,8 +90,24 @@ def example_of(annotation, module):
             return EXAMPLES[name]
         case ast.Attribute(value=ast.Name(id=enum), attr=name):
             return getattr(module, enum)[name]
-    cls = getattr(module, annotation.id.removeprefix("_").removesuffix("_like"))
+    cls = getattr(module, re.sub(r"^_(.*)_like$", r"\1", annotation.id))
     return next(iter(cls)) if issubclass(cls, int) else cls()
+
+
+def refused_assignments(name):
+    """Assigns to each member a value of the type that its stub accepts. Returns how many, and the type errors."""
+    module, count, refused = load(name), 0, []
+    for owner, function in functions_in(name):
+        cls = getattr(module, (owner or "").removeprefix("_One"), None)
+        if cls and any(ast.unparse(item).endswith(".setter") for item in function.decorator_list):
+            count += 1
+            try:
+                setattr(cls(), function.name, example_of(function.args.args[1].annotation, module))
+            except TypeError as error:
+                refused.append(str(error))
+            except (ValueError, IndexError):  # of another length than the member
+                pass
+    return count, refused
 
 
 def give_text(call):

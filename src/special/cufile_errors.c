@@ -28,9 +28,10 @@ int cl_run_transfer(cl_frame *frame) {
     frame->status = 0;
     if (CL_LIKELY(result >= 0))
         return 0;
-    if (result != -1) {
+    /* The header keeps errno for the file system, but cuFile 1.20 also puts its own statuses there. */
+    if (result != -1 || reason > CUFILEOP_BASE_ERR) {
         driver_status = CUDA_SUCCESS;
-        frame->status = (int64_t)(0 - (uint64_t)result);
+        frame->status = result == -1 ? reason : (int64_t)(0 - (uint64_t)result);
         return 0;
     }
     errno = reason ? reason : EIO;

@@ -2,6 +2,7 @@
 #ifndef CULEAN_NVFATBIN_SPECIAL_H
 #define CULEAN_NVFATBIN_SPECIAL_H
 
+#include "asked_output.h"
 #include "nvfatbin_symbols.h"
 #include "registry.h"
 #include "sized_source.h"

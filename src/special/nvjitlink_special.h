@@ -2,6 +2,7 @@
 #ifndef CULEAN_NVJITLINK_SPECIAL_H
 #define CULEAN_NVJITLINK_SPECIAL_H
 
+#include "asked_output.h"
 #include "nvjitlink_symbols.h"
 #include "registry.h"
 #include "sized_source.h"

@@ -21,7 +21,7 @@ CL_EXPORT PyObject *cl_call_failure(cl_frame *frame);
 
 CL_INLINE bool cl_is_bytes_kind(const cl_kind *kind) { return kind == &cl_kind_buffer || kind == &cl_kind_image; }
 
-/* What the kinds for bytes and text do with an address, plain bytes or ASCII, without a call. */
+/* What the kinds for bytes, text and arrays do with an address, plain bytes or ASCII, without a call. */
 CL_INLINE bool cl_take_bytes_quickly(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
     cl_value *value = &frame->values[index];
     if (parameter->argument < 0 || parameter->flags & (CL_SETS_COUNT | CL_RETAINED | CL_REQUIRED))
@@ -32,6 +32,11 @@ CL_INLINE bool cl_take_bytes_quickly(cl_frame *frame, const cl_parameter *parame
         value->p = PyUnicode_DATA(object);
         frame->sizes[index] = (uint64_t)PyUnicode_GET_LENGTH(object);
         return strlen(value->p) == frame->sizes[index];
+    }
+    if (parameter->kind == &cl_kind_array && parameter->flags & CL_TAKES_ADDRESS) {
+        frame->objects[index] = NULL;
+        frame->sizes[index] = CL_UNKNOWN;
+        return PyLong_CheckExact(object) && cl_long_read(object, &value->i) && value->i > 0;
     }
     if (!cl_is_bytes_kind(parameter->kind))
         return false;
@@ -48,6 +53,8 @@ CL_INLINE bool cl_take_bytes_quickly(cl_frame *frame, const cl_parameter *parame
 
 /* Whether a parameter of those kinds is seen to be large enough, so that its `prepare` has nothing to do. */
 CL_INLINE bool cl_bytes_suffice(const cl_frame *frame, const cl_parameter *parameter, int index) {
+    if (parameter->kind == &cl_kind_array)
+        return frame->sizes[index] == CL_UNKNOWN && !(parameter->flags & CL_SETS_COUNT);
     if (!cl_is_bytes_kind(parameter->kind) && parameter->kind != &cl_kind_text)
         return false;
     uint64_t size = frame->sizes[index];

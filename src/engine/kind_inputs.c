@@ -170,11 +170,6 @@ static int take_items(cl_frame *frame, const cl_parameter *parameter, int index,
     const cl_type *item = parameter->type->item;
     cl_span span = {NULL, 0};
     frame->objects[index] = NULL;
-    if (parameter->flags & CL_TAKES_ADDRESS && cl_long_fits(&cl_type_address, object, &frame->values[index]) &&
-        frame->values[index].p) {
-        frame->sizes[index] = CL_UNKNOWN;
-        return 0;
-    }
     if (!PyList_Check(object) && !PyTuple_Check(object)) {
         if (item->form == CL_STRUCT && cl_is_struct(object))
             return take_structs(frame, parameter, index, item, object);

@@ -125,6 +125,10 @@ def test_nested_members_of_an_array_are_live_columns():
     fields[1].value.ui_val[0] = 7
     fields[0].value = nvml.Value(ui_val=5)
     assert fields.value.ui_val.tolist() == [5, 7]
+    assert nvml.FieldValue(0).value.shape == (0,)
+    rails = nvml.CoreRailMetrics(3)
+    rails.rails[2, 1].freqk_hz = 9
+    assert rails[2].rails.freqk_hz.tolist() == [[0, 9]]
     entry = nvml.HwbcEntry(firmware_version="ab")
     assert entry.firmware_version.shape == (1, 32)
     assert entry.firmware_version[0, :3].tolist() == [97, 98, 0]

@@ -37,7 +37,7 @@ static int read_field(PyObject *item, nvmlFieldValue_t *field) {
 static cl_struct *fields_from_ids(cl_frame *frame, const cl_type *type, PyObject *object) {
     PyObject *ids = cl_sequence_snapshot(&frame->arena, object);
     cl_struct *fields = ids ? cl_struct_new(&type->cls->type, (uint64_t)PyTuple_GET_SIZE(ids)) : NULL;
-    if (cl_arena_keep(&frame->arena, (PyObject *)fields) < 0)
+    if (!fields || cl_arena_keep(&frame->arena, (PyObject *)fields) < 0)
         return NULL;
     for (Py_ssize_t i = 0; i < fields->count; i++) {
         if (read_field(PyTuple_GET_ITEM(ids, i), (nvmlFieldValue_t *)fields->data + i) < 0) {

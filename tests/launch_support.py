@@ -120,7 +120,7 @@ class Driver:
         places = (ctypes.c_void_p * len(self.sizes)).from_address(pointers)
         arguments = [ctypes.string_at(place, size) for place, size in zip(places, self.sizes, strict=True)]
         numbers = [int.from_bytes(item, "little") for item in arguments]
-        launch = dict(shape=shape, shared=shared, stream=stream, arguments=arguments, numbers=numbers)
+        launch = {"shape": shape, "shared": shared, "stream": stream, "arguments": arguments, "numbers": numbers}
         self.launches.append(types.SimpleNamespace(**launch, attributes=attributes))
         self.work.append(f"launch on {stream}")
         return None

@@ -1,0 +1,200 @@
+"""Kernel and compile on a GPU, with no array library."""
+
+import ctypes
+import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import culean
+import numpy as np
+import pytest
+from cuda.bindings import driver
+from support import ok
+
+SOURCE = r"""
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+struct Pair { char a; double b; };
+struct Large { int items[2000]; };
+extern "C" __global__ void mix(double *out, signed char a, __half b, __int128 c, __nv_bfloat16 d, bool e, double2 f,
+                               unsigned short g, Pair h, float2 i, Large j) {
+    double values[] = {(double)a, __half2float(b), (double)(long long)(c >> 64), (double)(long long)c,
+                       __bfloat162float(d), (double)e, f.x, f.y, (double)g, (double)h.a, h.b, i.x, i.y,
+                       (double)j.items[1999]};
+    for (int k = 0; k < 14; k++)
+        out[k] = values[k];
+}
+template <class T> __global__ void add(T *out, int index, T amount) { atomicAdd(out + index, amount); }
+extern "C" __global__ void last_shared(int *out, int count) {
+    extern __shared__ volatile int shared[];
+    shared[count - 1] = count;
+    *out = shared[count - 1];
+}
+extern "C" __global__ void is_cooperative(int *out) {
+    unsigned high, low;  // the address of the grid's barrier, which only a cooperative launch has
+    asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
+    *out = high || low;
+}
+#if __CUDA_ARCH__ >= 900
+extern "C" __global__ void cluster_size(int *out) { asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(*out)); }
+extern "C" __global__ void watch(volatile int *out) {
+    asm volatile("griddepcontrol.launch_dependents;");
+    for (long long start = clock64(); !out[1] && clock64() - start < 200000000;) {}
+    out[0] = out[1];
+}
+struct __align__(64) Map { char bytes[128]; };
+extern "C" __global__ void store_tile(char padding, const __grid_constant__ Map map) {
+    __shared__ __align__(128) int tile[4];
+    for (int k = 0; k < 4; k++)
+        tile[k] = k + 1;
+    asm volatile("fence.proxy.async; cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {%2}], [%1];"
+                 "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+                 :: "l"(&map), "r"((unsigned)__cvta_generic_to_shared(tile)), "r"(4) : "memory");
+}
+#endif
+"""
+ADD = "add<int>", "*i32, i32, i32"
+
+
+@pytest.fixture(scope="module")
+def program(primary_context):
+    ok(driver.cuCtxSetCurrent(primary_context))
+    return culean.compile(SOURCE, names=["add<int>"], options=["--device-int128"])
+
+
+@pytest.fixture
+def out():
+    memory = ok(driver.cuMemAlloc(256))
+    ok(driver.cuMemsetD8(memory, 0, 256))
+    ok(driver.cuCtxSynchronize())
+    yield memory
+    ok(driver.cuMemFree(memory))
+
+
+@pytest.fixture
+def hopper(architecture):
+    if architecture not in ("sm_90", "sm_100"):
+        pytest.skip("needs a data-centre GPU from Hopper on")
+
+
+def read(memory, count=1, dtype="i4"):
+    values = np.empty(count, dtype)
+    ok(driver.cuCtxSynchronize())
+    ok(driver.cuMemcpyDtoH(values, memory, values.nbytes))
+    return values.tolist()
+
+
+def test_every_kind_of_value_arrives(program, out):
+    class Pair(ctypes.Structure):
+        _fields_ = (("a", ctypes.c_byte), ("b", ctypes.c_double))
+
+    mix = program.kernel("mix", "*f64, i8, f16, i128, bf16, bool, c128, u16, struct, c64, struct")
+    mix(
+        1,
+        1,
+        out,
+        -3,
+        0.5,
+        (-7 << 64) + 9,
+        -1.25,
+        True,
+        2 + 3j,
+        65535,
+        Pair(4, 5.5),
+        6 - 7j,
+        np.arange(2000, dtype="i4"),
+    )
+    assert read(out, 14, "f8") == [-3, 0.5, -7, 9, -1.25, 1, 2, 3, 65535, 4, 5.5, 6, -7, 1999]
+
+
+def test_the_signature_is_checked_against_the_real_kernel(program):
+    with pytest.raises(TypeError, match="has 3 parameters, but the signature has 2"):
+        program.kernel("add<int>", "*i32, i32")
+    with pytest.raises(TypeError, match="has 4 bytes, but the signature's 'i64' has 8"):
+        program.kernel("add<int>", "*i32, i64, i32")
+    with pytest.raises(LookupError):
+        program.kernel("absent", "")
+
+
+def test_takes_functions_and_kernels_as_handles_and_ints(program, out):
+    module = ok(driver.cuModuleLoadData(program.cubin))
+    library = ok(driver.cuLibraryLoadData(program.cubin, [], [], 0, [], [], 0))
+    handles = (
+        ok(driver.cuModuleGetFunction(module, b"last_shared")),
+        ok(driver.cuLibraryGetKernel(library, b"last_shared")),
+    )
+    for count, handle in enumerate([*handles, *map(int, handles)], 1):
+        culean.Kernel(handle, "*i32, i32")(1, 1, out, count, shared=16)
+        assert read(out) == [count]
+    ok(driver.cuLibraryUnload(library))
+    ok(driver.cuModuleUnload(module))
+
+
+def test_a_kernel_may_be_dropped_while_it_runs(out):
+    source = "__global__ void late(int *out) { for (long long t = clock64(); clock64() - t < 1e8;) {} *out = 5; }"
+    culean.compile(source, names=["late"]).kernel("late", "*i32")(1, 1, out)
+    gc.collect()
+    assert read(out) == [5]
+
+
+def test_more_than_48_kilobytes_of_shared_memory(program, out):
+    kernel = program.kernel("last_shared", "*i32, i32")
+    kernel(1, 1, out, 15000, shared=60000)
+    assert read(out) == [15000]
+    with pytest.raises(ValueError, match="the device has"):
+        kernel(1, 1, out, 1, shared=1 << 20)
+
+
+def test_a_launch_that_the_driver_refuses_raises(program, out):
+    with pytest.raises(culean.CudaError, match=r"CUDA_ERROR_INVALID_VALUE \(1\): invalid argument"):
+        program.kernel(*ADD)(1, 2048, out, 0, 1)
+
+
+@pytest.mark.parametrize("cooperative", [False, True])
+def test_cooperative_launch(program, out, cooperative):
+    program.kernel("is_cooperative", "*i32")(2, 1, out, cooperative=cooperative)
+    assert read(out) == [cooperative]
+
+
+@pytest.mark.parametrize(("cluster", "size"), [(None, 1), ((2, 2), 4), (16, 16)])
+def test_cluster_launch(hopper, program, out, cluster, size):
+    program.kernel("cluster_size", "*i32")((16, 2), 1, out, cluster=cluster)
+    assert read(out) == [size]
+
+
+@pytest.mark.parametrize("programmatic", [False, True])
+def test_a_programmatic_launch_overlaps_the_kernel_ahead(hopper, program, out, stream, programmatic):
+    watch, add = program.kernel("watch", "*i32"), program.kernel(*ADD)
+    watch(1, 1, out, stream=stream)
+    add(1, 1, out, 1, 1, stream=stream, programmatic=programmatic)
+    assert read(out, 2) == [programmatic, 1]
+
+
+def test_a_tensor_map_by_value(hopper, program, out):
+    int32 = driver.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_INT32
+    tensor_map = ok(driver.cuTensorMapEncodeTiled(int32, 1, out, [64], [0], [4], [1], 0, 0, 0, 0))
+    program.kernel("store_tile", "i8, tensormap")(1, 1, 0, tensor_map)
+    assert read(out, 9) == [0, 0, 0, 0, 1, 2, 3, 4, 0]
+
+
+def test_sixteen_threads_with_no_context_share_a_kernel(program, out, stream):
+    add, start = program.kernel(*ADD), threading.Barrier(16)
+
+    def work(thread):
+        start.wait()
+        for _ in range(200):
+            add(1, 1, out, thread, thread + 1, stream=stream if thread % 2 else None)
+        return int(ok(driver.cuCtxGetCurrent()))
+
+    with ThreadPoolExecutor(16) as pool:
+        assert set(pool.map(work, range(16))) == {0}
+    assert read(out, 16) == list(range(200, 3201, 200))
+
+
+def test_launches_in_its_own_context_when_another_is_current(program, out, device):
+    add = program.kernel(*ADD)
+    other = ok(driver.cuCtxCreate(None, 0, device))
+    add(1, 1, out, 0, 3)
+    assert ok(driver.cuCtxPopCurrent()) == other
+    ok(driver.cuCtxDestroy(other))
+    assert read(out) == [3]

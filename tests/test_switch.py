@@ -98,3 +98,8 @@ def test_utils_needs_no_import_of_its_own(alone):
         print(hasattr(cuda.bindings, "driver"), cuda.bindings.utils.get_cuda_native_handle.__name__)
     """
     assert alone.python(code).stdout == "False get_cuda_native_handle\n"
+
+
+def test_the_version_module_gives_the_api_level_and_not_nvidias(beside):
+    code = "from cuda.bindings import _version; print(_version.__version__, _version.__version_tuple__)"
+    assert beside("13.2.0").python(code).stdout == "13.5.0 (13, 5, 0)\n"

@@ -175,6 +175,13 @@ def test_a_count_must_not_exceed_a_list(copies, action):
     ok(action(2))
 
 
+def test_beside_an_array_a_position_counts_its_elements(copies):
+    copy = box_with_array("dst", bytearray(71))
+    copy.dstPos.x = 2
+    with pytest.raises(ValueError, match="at least 72 bytes"):
+        rt.cudaMemcpy3D(copy)
+
+
 def test_an_extent_that_would_wrap_is_refused(copies):
     copy = box("dst", bytearray(64))
     copy.extent.depth = 2**61 + 2

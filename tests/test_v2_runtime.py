@@ -154,45 +154,50 @@ def value_for(values, function, name, parameter):
     return number, number.to_bytes(8, "little")[: values.fake.sizeof(ctype)]
 
 
-def test_every_argument_arrives_in_the_parameter_of_its_name_and_every_output_comes_back(fake_runtime):
-    header = fake_runtime.header
-    prototypes = {plain(name.removeprefix("cuda")): item for name, item in header.functions.items()}
-    for name, function in FUNCTIONS.items():
-        if IRREGULAR.fullmatch(name):
-            continue
+class Exchange:
+    """Plays one function: notes the bytes of its arguments, and writes a number to each of its scalar outputs."""
+
+    def __init__(self, header, prototype, given):
+        self.header, self.prototype, self.given = header, prototype, given
+        self.seen, self.written = {}, []
+
+    def is_scalar_output(self, call, index):
+        parameter = call.parameters[index]
+        target = getattr(parameter.type, "target", None)
+        if not target or self.header.record_of(target) or self.header.builtin_of(target) in ("void", "char"):
+            return False
+        is_counted = any(re.search("[nN]um[A-Z]|nbGroups|DeviceCount", item.name) for item in call.parameters[index:])
+        return not (is_counted or re.search("capabilities|^data$|^name$", parameter.name))
+
+    def __call__(self, call):
+        if call.name != self.prototype.name:
+            return call.write(0, 1)
+        self.written = []
+        for index, parameter in enumerate(call.parameters):
+            if data := self.given.get(plain(parameter.name)):
+                is_own = not isinstance(parameter.type, Pointer) or data == call.raw(index)
+                self.seen[plain(parameter.name)] = (
+                    call.raw(index) if is_own else ctypes.string_at(call[index], len(data))
+                )
+            elif self.is_scalar_output(call, index):
+                self.written.append(index + (20.5 if self.header.builtin_of(parameter.type.target) == "float" else 20))
+                call.write(index, self.written[-1])
+        return None
+
+
+def test_every_argument_arrives_in_the_parameter_of_its_name_and_scalar_outputs_come_back_in_order(fake_runtime):
+    prototypes = {plain(name.removeprefix("cuda")): item for name, item in fake_runtime.header.functions.items()}
+    with_outputs = 0
+    for name in (name for name in FUNCTIONS if not IRREGULAR.fullmatch(name)):
         prototype, values = prototypes[plain(name)], Values(rt, fake_runtime)
         parameters = {plain(item.name): item for item in prototype.signature.parameters}
-        given = {
-            key: value_for(values, name, key, parameters[plain(key)]) for key in inspect.signature(function).parameters
-        }
-        seen, written = {}, []
-
-        def answer(call, given=given, parameters=parameters, prototype=prototype, seen=seen, written=written):
-            if call.name != prototype.name:
-                return call.write(0, 1)
-            for key, (_, data) in given.items():
-                parameter = parameters[plain(key)]
-                is_own = not isinstance(parameter.type, Pointer) or data == call.raw(parameter.name)
-                seen[key] = call.raw(parameter.name) if is_own else ctypes.string_at(call[parameter.name], len(data))
-            written.clear()
-            for index, (key, parameter) in enumerate(parameters.items()):
-                target = getattr(parameter.type, "target", None)
-                is_number = (
-                    target and not header.record_of(target) and header.builtin_of(target) not in ("void", "char")
-                )
-                if is_number and key not in map(plain, given) and "ependencies_out" not in parameter.name:
-                    is_counted = re.search(
-                        "[nN]um[A-Z]|nbGroups|DeviceCount", "".join(p.name for p in call.parameters[index:])
-                    )
-                    if not is_counted and not re.search("capabilities|edgeData|^data$|^name$|Devices", parameter.name):
-                        written.append(index + (20.5 if header.builtin_of(target) == "float" else 20))
-                        call.write(index, written[-1])
-            return None
-
-        with fake_runtime.answering(answer):
-            result = function(**{key: value for key, (value, _) in given.items()})
-        assert seen == {key: data for key, (_, data) in given.items()}, name
-        outputs = list(result) if isinstance(result, tuple) else [result]
-        assert [
-            item for item in outputs if type(item) in (int, float) and 20 <= item < 40 and item in written
-        ] == written, name
+        keys = inspect.signature(FUNCTIONS[name]).parameters
+        given = {key: value_for(values, name, key, parameters[plain(key)]) for key in keys}
+        exchange = Exchange(fake_runtime.header, prototype, {plain(key): data for key, (_, data) in given.items()})
+        with fake_runtime.answering(exchange):
+            result = FUNCTIONS[name](**{key: value for key, (value, _) in given.items()})
+        assert exchange.seen == exchange.given, name
+        outputs = [item for item in (result if type(result) is tuple else [result]) if type(item) in (int, float)]
+        assert [item for item in outputs if item in exchange.written] == exchange.written, name
+        with_outputs += bool(exchange.written)
+    assert with_outputs > 100

@@ -110,7 +110,9 @@ def textures(cubin):
     ok(rt.cudaMemcpy2DToArray(array, 0, 0, BOX, 16, 16, 6, UP))
     resource = filled(rt.cudaResourceDesc(), resType=rt.cudaResourceType.cudaResourceTypeArray)
     resource.res.array.array = array
-    sampling = filled(rt.cudaTextureDesc(), addressMode=[rt.cudaTextureAddressMode.cudaAddressModeClamp] * 3)
+    sampling = filled(rt.cudaTextureDesc(), addressMode=[rt.cudaTextureAddressMode.cudaAddressModeBorder] * 3)
+    # In any other mode, CUDA reports an uninitialised colour.
+    sampling.borderColor = [1, 2, 3, 4]
     texture, out = ok(rt.cudaCreateTextureObject(resource, sampling, None)), ok(rt.cudaMalloc(BOX.nbytes))
     kernel = ok(rt.cudaLibraryGetKernel(ok(rt.cudaLibraryLoadData(cubin, [], [], 0, [], [], 0)), b"sample"))
     arguments = (texture, out), (None, ctypes.c_void_p)

@@ -165,12 +165,12 @@ def test_a_copy_out_of_an_array_needs_just_the_bytes_that_cuda_writes(bits, kind
     array = ok(rt.cudaMalloc3DArray(described, rt.make_cudaExtent(16, 16, 4), 0))
 
     def copy_to(memory):
-        pitched, at, extent = rt.make_cudaPitchedPtr(memory, 128, 16, 16), rt.make_cudaPos(16, 4, 1), (8, 8, 2)
+        pitched, at, extent = rt.make_cudaPitchedPtr(memory, 512, 16, 16), rt.make_cudaPos(8, 4, 1), (8, 8, 2)
         copy = rt.cudaMemcpy3DParms(srcArray=array, dstPtr=pitched, dstPos=at, extent=rt.make_cudaExtent(*extent))
         copy.kind = DOWN
         ok(rt.cudaMemcpy3D(copy))
 
-    zeros, ones = np.zeros(1 << 14, np.uint8), np.ones(1 << 14, np.uint8)
+    zeros, ones = np.zeros(1 << 16, np.uint8), np.ones(1 << 16, np.uint8)
     for host in (zeros, ones):
         copy_to(host.ctypes.data)
     reached = np.flatnonzero(zeros == ones)[-1] + 1

@@ -69,7 +69,7 @@ def test_only_the_data_of_a_callback_in_a_struct_has_no_precise_type():
                 imprecise.add(f"{module}.{owner or ''}.{function.name}")
             elif "UserData" in names:
                 imprecise.add(function.name)
-    assert imprecise == {"fn", "callbackFunc", "userData", "user_data", "__init__"}
+    assert imprecise == {"fn", "callbackFunc", "callback_func", "userData", "user_data", "__init__"}
 
 
 @pytest.mark.parametrize("checker", [mypy, pyright])

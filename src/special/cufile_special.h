@@ -25,7 +25,5 @@ void cl_cufile_version(char *text, size_t size);
 
 /* A `run` whose only parameter is a struct of statistics, which differs in length between releases. */
 CL_EXPORT int cl_run_statistics(cl_frame *frame);
-/* An array member that reads as a NumPy column even where the object holds one struct. */
-CL_EXPORT extern const cl_access cl_access_column;
 
 #endif

@@ -3,7 +3,6 @@
 #include "cufile_special.h"
 
 #include "members.h"
-#include "numpy_bridge.h"
 
 int cl_run_statistics(cl_frame *frame) {
     enum { ROOM_FOR_NEWER_RELEASES = 3 };
@@ -27,16 +26,3 @@ int cl_run_statistics(cl_frame *frame) {
     }
     return 0;
 }
-
-static PyObject *get_column(PyObject *self, void *member) { return cl_numpy_get_column((cl_struct *)self, member); }
-
-static int set_column(PyObject *self, PyObject *value, void *member) {
-    PyObject *column = value && !cl_is_buffer(value) ? get_column(self, member) : NULL;
-    if (!column)
-        return PyErr_Occurred() ? -1 : cl_access_fixed.set(self, value, member);
-    int outcome = PyObject_SetItem(column, Py_Ellipsis, value);
-    Py_DECREF(column);
-    return outcome;
-}
-
-const cl_access cl_access_column = {get_column, set_column};

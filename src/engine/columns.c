@@ -10,7 +10,7 @@ static PyObject *get_column(PyObject *self, void *member) { return cl_numpy_get_
 static int set_column(PyObject *self, PyObject *value, void *closure) {
     const cl_member *member = closure;
     if (!value || cl_is_struct(value) || PyUnicode_Check(value) ||
-        (cl_is_buffer(value) && !cl_member_holds_structs(member))) {
+        (cl_is_buffer(value) && !PyObject_HasAttrString(value, "dtype"))) {
         bool is_one_struct = member->type->form == CL_STRUCT;
         return (is_one_struct ? cl_access_view : cl_access_fixed).set(self, value, closure);
     }

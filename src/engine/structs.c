@@ -25,6 +25,20 @@ static PyObject *memory_new(const cl_type *type, uint64_t count, char **data) {
     return PyObject_Init(memory, &memory_type);
 }
 
+CL_INLINE cl_struct *struct_start(cl_struct *self, const cl_type *type, char *data, PyObject *memory,
+                                  Py_ssize_t count) {
+    self->data = data;
+    self->type = type;
+    self->memory = memory;
+    self->offset = 0;
+    self->count = count;
+    self->readonly = self->is_whole = false;
+    atomic_init(&self->kept, NULL);
+    for (int i = 0; i < type->views; i++)
+        atomic_init(&self->views[i], NULL);
+    return self;
+}
+
 /* Steals `memory`. The collector is not told of the object until it refers to something that it tracks. */
 static cl_struct *struct_allocate(PyTypeObject *cls, char *data, PyObject *memory, Py_ssize_t count) {
     const cl_type *type = cl_class_info(cls);
@@ -33,16 +47,7 @@ static cl_struct *struct_allocate(PyTypeObject *cls, char *data, PyObject *memor
         Py_XDECREF(memory);
         return NULL;
     }
-    self->data = data;
-    self->type = type;
-    self->memory = memory;
-    self->offset = 0;
-    self->count = count;
-    self->readonly = false;
-    atomic_init(&self->kept, NULL);
-    for (int i = 0; i < type->views; i++)
-        atomic_init(&self->views[i], NULL);
-    return self;
+    return struct_start(self, type, data, memory, count);
 }
 
 static void struct_track(cl_struct *self) {
@@ -60,15 +65,30 @@ void cl_struct_initialise(const cl_type *type, char *data) {
             cl_value_store(member->type, data + member->offset, (cl_value){.u = member->initial});
 }
 
+/* A result is mostly dropped before the next is made, so one spare saves both allocations. */
+static cl_struct *revive_spare(const cl_type *type) {
+    cl_struct *self = (cl_struct *)PyObject_Init(type->cls->spare, &type->cls->type);
+    type->cls->spare = NULL;
+    cl_struct_initialise(type, memset(self->data, 0, type->size));
+    struct_start(self, type, self->data, self->memory, 1)->is_whole = true;
+    return self;
+}
+
 cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count) {
     const cl_type *type = cl_class_info(cls);
+    bool may_be_spare = CL_HAS_GIL && count == 1 && cls == &type->cls->type;
+    if (may_be_spare && type->cls->spare)
+        return revive_spare(type);
     char *data = NULL;
     PyObject *memory = memory_new(type, count, &data);
     if (!memory)
         return NULL;
     for (uint64_t i = 0; type->flags & CL_VERSIONED && i < count; i++)
         cl_struct_initialise(type, data + i * type->size);
-    return struct_allocate(cls, data, memory, (Py_ssize_t)count);
+    cl_struct *self = struct_allocate(cls, data, memory, (Py_ssize_t)count);
+    if (self)
+        self->is_whole = may_be_spare;
+    return self;
 }
 
 PyObject *cl_struct_copy_of(const cl_type *type, const void *memory, uint64_t count) {
@@ -152,6 +172,10 @@ void cl_struct_dealloc(PyObject *object) {
     for (int i = 0; i < self->type->views; i++)
         Py_XDECREF(atomic_load_explicit(&self->views[i], memory_order_relaxed));
     Py_XDECREF(atomic_load_explicit(&self->kept, memory_order_relaxed));
+    if (self->is_whole && Py_REFCNT(self->memory) == 1 && !self->type->cls->spare) {
+        self->type->cls->spare = self;
+        return;
+    }
     Py_XDECREF(self->memory);
     PyObject_GC_Del(self);
 }

@@ -15,6 +15,7 @@ typedef struct {
     size_t offset;
     Py_ssize_t count; /* 1, except for a CL_SEQUENCE */
     bool readonly;
+    bool is_whole; /* `memory` was made for this one struct */
     PyObject *_Atomic views[];
 } cl_struct;
 

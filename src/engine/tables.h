@@ -63,6 +63,7 @@ typedef struct {
     const cl_member **by_name; /* structs: open hash table over `names` */
     PyObject **names;
     size_t mask;
+    void *spare; /* structs: a dead object with its memory, for the next one. Only where CL_HAS_GIL. */
 } cl_class;
 
 /* The class of an enum type and an open hash table from value to member. */

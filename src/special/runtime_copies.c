@@ -63,7 +63,7 @@ const cl_kind cl_kind_buffers = {.take = take_and_remember, .prepare = prepare_b
 
 /* ---- Boxes in pitched memory ---- */
 
-/* One side of a 3D copy. Where an array takes part, cudart counts the other side's x in its elements too. */
+/* One side of a 3D copy. Where an array takes part, cudart counts the other side's x in its blocks. */
 typedef struct {
     void *const *pointer;
     uint64_t pitch, rows;
@@ -125,7 +125,7 @@ static uint64_t bytes_reached(side at, struct cudaExtent extent, block unit) {
     uint64_t pitch = at.pitch_in_elements ? cl_times(at.pitch, unit.bytes) : at.pitch;
     uint64_t width = cl_times(cl_plus(extent.width, unit.edge - 1) / unit.edge, unit.bytes);
     uint64_t height = cl_plus(extent.height, unit.edge - 1) / unit.edge;
-    uint64_t x = cl_times(at.position.x / unit.edge, unit.bytes);
+    uint64_t x = cl_times(at.position.x, unit.bytes);
     return cl_pitched_bytes(x, at.position.y, at.position.z, pitch, at.rows, width, height, extent.depth);
 }
 

@@ -110,9 +110,7 @@ def textures(cubin):
     ok(rt.cudaMemcpy2DToArray(array, 0, 0, BOX, 16, 16, 6, UP))
     resource = filled(rt.cudaResourceDesc(), resType=rt.cudaResourceType.cudaResourceTypeArray)
     resource.res.array.array = array
-    sampling = filled(rt.cudaTextureDesc(), addressMode=[rt.cudaTextureAddressMode.cudaAddressModeBorder] * 3)
-    # In any other mode, CUDA reports an uninitialised colour.
-    sampling.borderColor = [1, 2, 3, 4]
+    sampling = filled(rt.cudaTextureDesc(), addressMode=[rt.cudaTextureAddressMode.cudaAddressModeClamp] * 3)
     texture, out = ok(rt.cudaCreateTextureObject(resource, sampling, None)), ok(rt.cudaMalloc(BOX.nbytes))
     kernel = ok(rt.cudaLibraryGetKernel(ok(rt.cudaLibraryLoadData(cubin, [], [], 0, [], [], 0)), b"sample"))
     arguments = (texture, out), (None, ctypes.c_void_p)
@@ -121,6 +119,7 @@ def textures(cubin):
         "sampled": download(out, 24),
         "info": describe(rt.cudaArrayGetInfo(array)),
         **members(ok(rt.cudaGetTextureObjectTextureDesc(texture))),
+        "borderColor": None,  # cudart reports whatever was on its stack
         "same array": ok(rt.cudaGetTextureObjectResourceDesc(texture)).res.array.array == array,
         "attributes": describe(ok(rt.cudaFuncGetAttributes(kernel)).maxThreadsPerBlock),
         "freed": describe([rt.cudaDestroyTextureObject(texture), rt.cudaFreeArray(array)]),

@@ -9,9 +9,12 @@ import struct
 
 import fake
 import pytest
+from compare.nvml import contents, members
 from compare.nvml_device import INSUFFICIENT_SIZE, TEXT, Device
 from cuda.bindings import nvml
 from support import python
+
+from generator.ctype import Named
 
 
 @pytest.fixture
@@ -229,3 +232,14 @@ def test_cuda_core_reads_a_device_through_it():
             print(device.dynamic_pstates_info[1].percentage)
     """
     assert python(code).stdout == python(code, "reference").stdout != ""
+
+
+def test_every_member_takes_back_what_it_reads_as():
+    device = Device()
+    for name, cls in vars(nvml).items():
+        if hasattr(cls, "from_buffer") and f"nvml{name}_t" in device.header.typedefs:
+            source, target = cls(), cls()
+            device.fill_struct(device.members(Named(f"nvml{name}_t"), source.ptr), 1)
+            for member in members(cls):
+                setattr(target, member, getattr(source, member))
+                assert contents(getattr(target, member)) == contents(getattr(source, member)), (name, member)

@@ -69,7 +69,7 @@ static int add_alias(PyObject *module, const char *alias, const char *name) {
 }
 
 int cl_nvml_finish(PyObject *module) {
-    /* Programs loop up to this number, and older drivers refuse the links that the header has added since. */
+    /* Programs loop up to this number, so it stays what they were written for; the header has more links by now. */
     enum { LINKS_IN_CUDA_BINDINGS = 18 };
     if (add_alias(module, "MemoryError", "NvmlMemoryError") < 0 ||
         add_alias(module, "TimeoutError", "NvmlTimeoutError") < 0)

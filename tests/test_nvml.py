@@ -243,3 +243,10 @@ def test_every_member_takes_back_what_it_reads_as():
             for member in members(cls):
                 setattr(target, member, getattr(source, member))
                 assert contents(getattr(target, member)) == contents(getattr(source, member)), (name, member)
+
+
+def test_a_new_struct_shares_nothing_with_a_dropped_one():
+    view = nvml.ExcludedDeviceInfo(uuid="old", pci_info=nvml.PciInfo(bus=7)).pci_info
+    nvml.Memory_v2.from_ptr((kept := nvml.Memory_v2(total=5, version=1)).ptr, readonly=True)
+    assert (nvml.ExcludedDeviceInfo().uuid, view.bus, kept.total) == ("", 7, 5)
+    assert bytes(nvml.Memory_v2(used=0)) == struct.pack("I36x", 2 << 24 | 40)

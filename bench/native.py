@@ -49,6 +49,10 @@ def load(suite: Suite, operations: Sequence[Operation], values: dict[str, object
     source = re.sub(
         r"\$(\w+)", lambda found: f"((uintptr_t){eval(f'int({found[1]})', values)}ull)", _source(suite, operations)
     )
+    return compile_module(source, [*links, *suite.c_links])
+
+
+def compile_module(source: str, links: Sequence[str] = ()) -> ModuleType:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "native.so")
         folders = [f"-I{item}" for item in (sysconfig.get_paths()["include"], *include_folders())]
@@ -64,7 +68,7 @@ def load(suite: Suite, operations: Sequence[Operation], values: dict[str, object
             "-",
             "-xnone",
         ]
-        command += ["-o", str(path), f"-L{cuda_root() / 'lib'}", *links, *suite.c_links]
+        command += ["-o", str(path), f"-L{cuda_root() / 'lib'}", *links]
         subprocess.run(command, input=source, text=True, check=True)
         spec = importlib.util.spec_from_file_location("native", path)
         assert spec

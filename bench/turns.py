@@ -36,14 +36,14 @@ class Worker:
     def answer(self) -> str:
         return self.answers.readline() or sys.exit("a worker has failed; its error is above")
 
-    def time(self, index: int, variant: str, loops: int) -> float:
+    def time(self, index: int | str, variant: str, loops: int) -> float:
         print(index, variant, loops, file=self.questions, flush=True)
         return float(self.answer())
 
 
 @contextlib.contextmanager
-def _worker(name: str, side: str, pattern: str) -> Iterator[Worker]:
-    command = [sys.executable, "-m", "bench.worker", name, side, pattern]
+def worker(side: str, module: str, *arguments: str) -> Iterator[Worker]:
+    command = [sys.executable, "-m", module, *arguments]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment(side)) as process:
         yield Worker(process)
@@ -53,10 +53,10 @@ def _measure(index: int, operation: Operation, ours: Worker, theirs: Worker, rou
     wanted = {"culean": True, "reference": operation.reference != "-", "C": operation.c, "floor": operation.floor}
     workers = {variant: theirs if variant == "reference" else ours for variant, is_set in wanted.items() if is_set}
     loops = {}
-    for variant, worker in workers.items():
-        worker.time(index, variant, 10)
-        loops[variant] = min(int(SAMPLE_NS / worker.time(index, variant, 20)), operation.most_loops)
-    samples = [{name: worker.time(index, name, loops[name]) for name, worker in workers.items()} for _ in range(rounds)]
+    for variant, side in workers.items():
+        side.time(index, variant, 10)
+        loops[variant] = min(int(SAMPLE_NS / side.time(index, variant, 20)), operation.most_loops)
+    samples = [{name: side.time(index, name, loops[name]) for name, side in workers.items()} for _ in range(rounds)]
     return {variant: statistics.median(sample[variant] for sample in samples) for variant in workers}
 
 
@@ -74,10 +74,11 @@ def _report(results: dict[str, Row]) -> None:
 
 
 def run(name: str, suite: Suite, options: argparse.Namespace) -> dict[str, Row]:
-    with _worker(name, "culean", options.match) as ours, _worker(name, "reference", options.match) as theirs:
-        for worker in (ours, theirs):
-            worker.answer()
-            os.sched_setaffinity(worker.pid, {options.core})
+    command = "bench.worker", name, options.match
+    with worker("culean", *command) as ours, worker("reference", *command) as theirs:
+        for side in (ours, theirs):
+            side.answer()
+            os.sched_setaffinity(side.pid, {options.core})
         results = {
             operation.label: _measure(index, operation, ours, theirs, options.rounds)
             for index, operation in enumerate(select(suite, options.match))

@@ -28,16 +28,23 @@ def select(suite: Suite, pattern: str) -> list[Operation]:
     return [operation for operation in suite.operations if pattern in operation.label]
 
 
-def main(name: str, side: str, pattern: str) -> None:
+def check_side() -> str:
+    """The package that this process was started for, once it has proved to be the one in use."""
+    side = "culean" if os.environ["CULEAN"] == "on" else "reference"
+    folder = importlib.import_module("cuda.bindings").__path__[0]
+    if folder.endswith("culean/site/cuda/bindings") != (side == "culean"):
+        sys.exit(f"{folder} is not {side}")
+    return side
+
+
+def main(name: str, pattern: str) -> None:
+    side = check_side()
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     sys.path.append(str(ROOT / "tests"))
     suite: Suite = importlib.import_module(f"bench.suites.{name}").SUITE
     operations = select(suite, pattern)
     fakes = [str(importlib.import_module("fake").load(library).path) for library in suite.fakes]
-    folder = importlib.import_module("cuda.bindings").__path__[0]
-    if folder.endswith("culean/site/cuda/bindings") != (side == "culean"):
-        sys.exit(f"{folder} is not {side}")
     names: dict[str, Any] = {"ok": ok}
     exec(suite.setup, names)
     if side == "culean" and any(operation.c for operation in operations):

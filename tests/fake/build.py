@@ -39,12 +39,18 @@ def signatures_of(library, header):
     return found
 
 
-def plain_answer(header, parameters, names):
-    for parameter, name in zip(parameters, names, strict=True):
+def plain_answer(header, function, signature, names):
+    if header.enum_of(signature.result) or header.record_of(signature.result):
+        yield "memcpy(&result, &fake_status, sizeof fake_status);"
+    for parameter, name in zip(signature.parameters, names, strict=True):
         target = parameter.type.target if isinstance(parameter.type, Pointer) else None
         is_scalar = target and (header.is_opaque(target) or header.builtin_of(target) not in ("", "void", "char"))
         if is_scalar and not is_const(target):
             yield f"if ({name}) *{name} = ({header.spell(target)})1;"
+        elif target and header.enum_of(target) and not is_const(target):
+            yield f"if ({name}) *{name} = {next(iter(header.enum_of(target).enumerators))};"
+        elif target and header.spell(target) == "const char *" and not is_const(target) and "Get" in function:
+            yield f'if ({name}) *{name} = "text";'
 
 
 def definition(header, index, name, signature):
@@ -55,7 +61,7 @@ def definition(header, index, name, signature):
         f"#undef {name}\n{header.spell(signature.result)} {name}({declared}) {{\n"
         f"    {'int' if is_void else header.spell(signature.result)} result = {{0}};\n"
         f"    if (fake_hook) fake_hook({index}, (const void *[]){{{''.join(f'&{n}, ' for n in names)}0}}, &result);\n"
-        f"    else {{ {' '.join(plain_answer(header, signature.parameters, names))} }}\n"
+        f"    else {{ {' '.join(plain_answer(header, name, signature, names))} }}\n"
         f"    {'' if is_void else 'return result;'}\n}}\n"
     )
 

@@ -23,7 +23,7 @@ static void *add_block(cl_arena *arena, uint64_t size, bool zeroed) {
 }
 
 void *cl_arena_grow(cl_arena *arena, uint64_t size) {
-    if (size >= SMALL_BLOCK)
+    if (!CL_ARENA_SHARES_BLOCKS || size >= SMALL_BLOCK)
         return add_block(arena, size, false);
     size_t capacity = arena->end ? LARGE_BLOCK : SMALL_BLOCK;
     char *block = add_block(arena, capacity, false);

@@ -12,11 +12,18 @@ typedef struct {
     cl_arena_entry *entries;
 } cl_arena;
 
+/* AddressSanitizer sees where an allocation ends only if it is a block of its own. */
+#ifdef __SANITIZE_ADDRESS__
+#define CL_ARENA_SHARES_BLOCKS false
+#else
+#define CL_ARENA_SHARES_BLOCKS true
+#endif
+
 CL_EXPORT void *cl_arena_grow(cl_arena *arena, uint64_t size);
 
 /* Uninitialised memory aligned to 16, or NULL with MemoryError. */
 CL_INLINE void *cl_arena_allocate(cl_arena *arena, uint64_t size) {
-    if (CL_UNLIKELY(size >= (uint64_t)(arena->end - arena->next)))
+    if (CL_UNLIKELY(!CL_ARENA_SHARES_BLOCKS || size >= (uint64_t)(arena->end - arena->next)))
         return cl_arena_grow(arena, size);
     char *memory = arena->next;
     arena->next += (size + 15) & ~(uint64_t)15;

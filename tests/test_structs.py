@@ -207,4 +207,5 @@ def test_a_long_chain_of_structs_is_freed_without_recursion():
     for _ in range(100_000):
         resource = driver.CUdevResource(nextResource=[resource])
     del resource
-    assert sys.getallocatedblocks() - before < 1000
+    # CPython keeps up to 2,000 dead tuples of each size.
+    assert sys.getallocatedblocks() - before < 5000

@@ -17,8 +17,8 @@ Arguments = dict[str, Any]
 # Module -> its library. cuda-bindings has no _v2.runtime to compare with.
 MODULES = {name: name.removeprefix("_v2.") for name in "driver nvrtc runtime _v2.driver _v2.nvrtc".split()}
 MODULES |= {name: name for name in "nvml cufile nvjitlink nvvm nvfatbin".split()}
-# These end the reference's process.
-UNSAFE = {"cuTexRefGetBorderColor", "device_get_gsp_firmware_version"}
+# The first two end the reference's process, and the third asks a real library.
+UNSAFE = {"cuTexRefGetBorderColor", "device_get_gsp_firmware_version", "getLocalRuntimeVersion"}
 
 
 def helper(name: str) -> Any:

@@ -69,7 +69,7 @@ def _module(name: str, header: Header, rules: Rules, symbols: dict[str, Symbol])
         functions=functions,
         error=options.get("error", ""),
         errors=_errors(types) if types.raising else [],
-        hooks={key: options[key] for key in ("extra_methods", "explain", "finish") if key in options},
+        hooks={key: options[key] for key in ("extra_methods", "error_slots", "explain", "finish") if key in options},
     )
 
 

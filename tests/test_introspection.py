@@ -37,10 +37,11 @@ def test_help_shows_every_function_and_class(name):
 
 
 def test_classes_show_how_they_are_called():
-    from cuda.bindings import driver, nvvm
+    from cuda.bindings import cufile, driver, nvvm
 
     assert str(inspect.signature(driver.CUstream)) == "(init_value=0, _ptr=0)"
     assert str(inspect.signature(driver.CUlaunchConfig)) == "(_ptr=0, **members)"
     assert str(inspect.signature(driver.CUresult)) == "(value)"
     assert str(inspect.signature(nvvm.nvvmError)) == "(status)"
     assert str(inspect.signature(driver.CUuuid.from_buffer)) == "(buffer)"
+    assert str(inspect.signature(cufile.cuFileError)) == "(status, cu_err=None)"

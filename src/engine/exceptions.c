@@ -74,9 +74,9 @@ int cl_exceptions_ready(void) {
     return PyType_Ready(&cl_status_error_type);
 }
 
-static PyObject *derive(const char *name, const char *doc, PyObject *base) {
+static PyObject *derive(const char *name, const char *doc, PyType_Slot *own_slots, PyObject *base) {
     PyType_Slot slots[] = {{doc ? Py_tp_doc : 0, (void *)doc}, {0}};
-    PyType_Spec spec = {name, 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    PyType_Spec spec = {name, 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, own_slots ? own_slots : slots};
     return (PyObject *)cl_type_derive(&spec, (PyTypeObject *)base);
 }
 
@@ -85,16 +85,16 @@ static int create_classes(cl_module *module) {
     while (module->errors[count].name)
         count++;
     PyObject **classes = (PyObject **)PyMem_RawCalloc(count + 1, sizeof(PyObject *));
-    PyObject *base =
-        classes ? derive(module->error_name, "Base of this module's exceptions.", (PyObject *)&cl_status_error_type)
-                : PyErr_NoMemory();
+    PyObject *base = classes ? derive(module->error_name, "Base of this module's exceptions.", module->error_slots,
+                                      (PyObject *)&cl_status_error_type)
+                             : PyErr_NoMemory();
     PyObject *capsule = base ? PyCapsule_New(module, table_key, NULL) : NULL;
     bool failed = !capsule || PyObject_SetAttrString(base, table_key, capsule) < 0;
     Py_XDECREF(capsule);
     for (size_t i = 0; !failed && i < count; i++) {
         const cl_error *error = &module->errors[i];
         bool is_base = strcmp(error->name, module->error_name) == 0;
-        failed = !(classes[i] = is_base ? Py_NewRef(base) : derive(error->name, error->doc, base));
+        failed = !(classes[i] = is_base ? Py_NewRef(base) : derive(error->name, error->doc, NULL, base));
     }
     if (failed) {
         for (size_t i = 0; classes && i < count; i++)

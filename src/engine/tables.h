@@ -270,7 +270,8 @@ struct cl_module {
     const cl_export *exports; /* bases come first; each list ends with a NULL name */
     const cl_export *dtypes;
     const cl_constant *constants;
-    const char *error_name; /* the raising dialect's base exception, qualified */
+    const char *error_name;   /* the raising dialect's base exception, qualified */
+    PyType_Slot *error_slots; /* its docstring and __init__, where they are not the usual ones */
     const cl_error *errors;
     /* Adds notes to the exception of a failed call. Leaves no exception set. */
     void (*explain)(cl_frame *frame, PyObject *error);

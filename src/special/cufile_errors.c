@@ -66,11 +66,11 @@ void cl_cufile_explain(cl_frame *frame, PyObject *error) {
     Py_XDECREF(status);
 }
 
-static PyObject *error_init(PyObject *self, PyObject *args, PyObject *kwargs) {
+static int error_init(PyObject *self, PyObject *args, PyObject *kwargs) {
     PyObject *status, *driver = Py_None;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "O|O:cuFileError", (char *[]){"status", "cu_err", NULL}, &status,
                                      &driver))
-        return NULL;
+        return -1;
     PyObject *only_status = PyTuple_Pack(1, status);
     int outcome = only_status ? cl_status_error_type.tp_init(self, only_status, NULL) : -1;
     Py_XDECREF(only_status);
@@ -79,19 +79,20 @@ static PyObject *error_init(PyObject *self, PyObject *args, PyObject *kwargs) {
         outcome = number ? set_driver_status(self, number) : -1;
         Py_XDECREF(number);
     }
-    return outcome < 0 ? NULL : Py_NewRef(Py_None);
+    return outcome;
 }
 
+PyType_Slot cl_cufile_error_slots[] = {
+    {Py_tp_doc, "cuFileError(status, cu_err=None)\n--\n\nA status of cuFile. `cuda_error` is the driver's, or None."},
+    {Py_tp_init, (void *)error_init},
+    {0},
+};
+
 int cl_cufile_finish(PyObject *module) {
-    static PyMethodDef init = {"__init__", CL_METHOD(error_init), METH_VARARGS | METH_KEYWORDS,
-                               "__init__($self, /, status, cu_err=None)\n--\n\n"};
     PyObject *cls = PyObject_GetAttrString(module, "cuFileError");
-    PyObject *method = cls ? PyDescr_NewMethod((PyTypeObject *)cls, &init) : NULL;
-    bool failed = !method || PyObject_SetAttrString(cls, "__init__", method) < 0 ||
-                  PyObject_SetAttrString(cls, "cuda_error", Py_None) < 0;
-    Py_XDECREF(method);
+    int outcome = cls ? PyObject_SetAttrString(cls, "cuda_error", Py_None) : -1;
     Py_XDECREF(cls);
-    return failed ? -1 : 0;
+    return outcome;
 }
 
 const char *cl_cufile_describe(int64_t status) { return cufileop_status_error((CUfileOpError)status); }

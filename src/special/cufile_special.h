@@ -17,6 +17,7 @@ static inline int64_t cl_cufile_status(CUfileError_t error) {
 /* A `run` for the calls that return a number of bytes, -1 with errno, or a negated status. */
 CL_EXPORT int cl_run_transfer(cl_frame *frame);
 CL_EXPORT void cl_cufile_explain(cl_frame *frame, PyObject *error);
+CL_EXPORT extern PyType_Slot cl_cufile_error_slots[];
 CL_EXPORT int cl_cufile_finish(PyObject *module);
 const char *cl_cufile_describe(int64_t status);
 void cl_cufile_version(char *text, size_t size);

@@ -4,6 +4,7 @@
 """
 
 import argparse
+import math
 import os
 import pickle
 import statistics
@@ -21,7 +22,8 @@ def _measure(function: str, way: str, ours: Worker, theirs: Worker, rounds: int)
         {"floor": (ours, "floor")} if way == WAYS[0] else {}
     )
     turns = [{key: side.time(function, how, LOOPS) for key, (side, how) in variants.items()} for _ in range(rounds + 1)]
-    return {key: statistics.median(turn[key] for turn in turns[1:]) for key in variants}
+    is_sound = not any(math.isnan(turn["reference"]) for turn in turns)
+    return {key: statistics.median(turn[key] for turn in turns[1:]) for key in variants} if is_sound else {}
 
 
 def _sweep(module: str, options: argparse.Namespace) -> dict[str, Row]:
@@ -34,10 +36,11 @@ def _sweep(module: str, options: argparse.Namespace) -> dict[str, Row]:
             for side in (ours, theirs):
                 os.sched_setaffinity(side.pid, {options.core})
             return {
-                f"{module}.{function} {way}": _measure(function, way, ours, theirs, options.rounds // 2)
+                f"{module}.{function} {way}": row
                 for function in functions
                 for way in WAYS
                 if ours.time(function, way, 0) and theirs.time(function, way, 0)
+                if (row := _measure(function, way, ours, theirs, options.rounds // 2))
             }
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import os
 import pickle
 import sys
@@ -62,7 +63,10 @@ class Sweep:
 
     def time(self, name: str, way: str, loops: int) -> float:
         self.floor.show(self.outcome(name, way))
-        return self.timer(name, way)(loops // UNROLL) * 1e9 / loops
+        try:
+            return self.timer(name, way)(loops // UNROLL) * 1e9 / loops
+        except ValueError:  # the reference has read an output that the fake leaves unwritten
+            return math.nan
 
 
 def main(name: str, plans: str) -> None:

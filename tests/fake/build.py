@@ -49,6 +49,8 @@ def plain_answer(header, function, signature, names):
             yield f"if ({name}) *{name} = ({header.spell(target)})1;"
         elif target and header.enum_of(target) and not is_const(target):
             yield f"if ({name}) *{name} = {next(iter(header.enum_of(target).enumerators))};"
+        elif target and header.spell(target) == "char" and function.startswith("nvml"):
+            yield f"if ({name}) *{name} = 0;"
         elif target and header.spell(target) == "const char *" and not is_const(target) and "Get" in function:
             yield f'if ({name}) *{name} = "text";'
 

@@ -44,12 +44,14 @@ int cl_runtime_run_first(cl_frame *frame) {
     return 0;
 }
 
+static cl_library shared_library = {
+    .name = "cudart",
+    .install = "Install it with `pip install nvidia-cuda-runtime`, or install the CUDA toolkit.",
+    .headers = "2.2",
+};
+
+cl_symbol cl_runtime_shared_version = {"cudaRuntimeGetVersion", &shared_library};
+
 int cl_runtime_ask_shared_library(cl_frame *frame) {
-    static cl_library shared = {
-        .name = "cudart",
-        .install = "Install it with `pip install nvidia-cuda-runtime`, or install the CUDA toolkit.",
-        .headers = "2.2",
-    };
-    static cl_symbol symbol = {"cudaRuntimeGetVersion", &shared};
-    return cl_runtime_call(frame, &symbol, frame->function->call);
+    return cl_runtime_call(frame, &cl_runtime_shared_version, frame->function->call);
 }

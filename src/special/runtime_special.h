@@ -11,7 +11,8 @@
 /* The hooks of cl_library. */
 void *cl_runtime_resolve(cl_library *library, const cl_symbol *symbol);
 const char *cl_runtime_describe(int64_t status);
-/* A `run` that puts cudaRuntimeGetVersion to the machine's shared cudart. */
+/* cudaRuntimeGetVersion in the machine's shared cudart, and a `run` that calls it. */
+CL_EXPORT extern cl_symbol cl_runtime_shared_version;
 CL_EXPORT int cl_runtime_ask_shared_library(cl_frame *frame);
 /* Calls `call` without the GIL on the address of `symbol`, in place of the frame's own function. */
 int cl_runtime_call(cl_frame *frame, cl_symbol *symbol, int64_t (*call)(void *address, const cl_value *values));

@@ -5,6 +5,7 @@ import functools
 import importlib
 import json
 import os
+import random
 import statistics
 import sys
 import timeit
@@ -64,6 +65,7 @@ TASKS = {
         },
     ),
     "4 CuPy arrays": (0, {"culean.Kernel": "four(1, 1, e, f, g, h)", "RawKernel": "raw((1,), (1,), (e, f, g, h))"}),
+    "4 CuPy matrices": (0, {"culean.Kernel": "four(1, 1, i, j, k, m)", "RawKernel": "raw((1,), (1,), (i, j, k, m))"}),
     "16 scalars and addresses": (
         1,
         {
@@ -104,6 +106,7 @@ def set_up() -> dict[str, Any]:
     tensors, program = [torch.empty(1024, device="cuda") for _ in range(4)], culean.compile(SOURCE)
     names = {
         **dict(zip("abcdefgh", [*tensors, *(cupy.empty(1024, "f4") for _ in range(4))], strict=True)),
+        **{name: cupy.empty((32, 32), "f4") for name in "ijkm"},
         "torch": torch,
         "core": core,
         "driver": driver,
@@ -145,9 +148,10 @@ def main(pattern: str, rounds: str, core: str) -> None:
             timers |= {(task, name): timer(statement, names) for name, statement in statements.items()}
     os.sched_setaffinity(0, {int(core)})
     samples: dict[tuple[str, str], list[float]] = {key: [] for key in timers}
-    for _ in range(1 + int(rounds)):
-        for key, time in timers.items():
-            samples[key].append(time() * 1e9 / BURST)
+    # In a new order each round, since a launcher's time depends a little on which one ran before it.
+    for turn in range(1 + int(rounds)):
+        for key in random.Random(turn).sample(list(timers), len(timers)):
+            samples[key].append(timers[key]() * 1e9 / BURST)
             names["core_stream"].sync()
     results: dict[str, dict[str, float]] = {}
     for (task, name), times in samples.items():

@@ -16,7 +16,6 @@ def check(status: driver.CUresult) -> None:
 
 
 def main() -> None:
-    # The graph refers to the kernel's code, so `add` must live for as long as the graph does.
     add = culean.compile(SOURCE).kernel("add", "totals: *i32, amount: i32")
     totals = np.zeros(THREADS, dtype=np.int32)
     status, stream = driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)

@@ -103,21 +103,15 @@ class Driver:
     def cuCtxSynchronize(self, call):
         self.work.append("the host waits for all")
 
-    def cuLaunchKernel(self, call):
-        return self._launch(call[0], [call[i] for i in range(1, 9)], call[9], {})
-
     def cuLaunchKernelEx(self, call):
-        *config, first, count = struct.unpack_from("7IPPI", call.read(0))
+        assert call[1] == FUNCTION
+        *shape, shared, stream, first, count = struct.unpack_from("7IPPI", call.read(0))
         size = call.fake.numbers["sizeof(CUlaunchAttribute)"]
         items = struct.iter_unpack(f"I4x3I{size - 20}x", ctypes.string_at(first, count * size))
-        return self._launch(call[1], config, call[2], {key: tuple(value) for key, *value in items})
-
-    def _launch(self, function, config, pointers, attributes):
-        assert function == FUNCTION
-        *shape, shared, stream = config
+        attributes = {key: tuple(value) for key, *value in items}
         if stream <= 2 and self.stack[-1] != CONTEXT:
             return INVALID_HANDLE if self.stack[-1] else INVALID_CONTEXT
-        places = (ctypes.c_void_p * len(self.sizes)).from_address(pointers)
+        places = (ctypes.c_void_p * len(self.sizes)).from_address(call[2])
         arguments = [ctypes.string_at(place, size) for place, size in zip(places, self.sizes, strict=True)]
         numbers = [int.from_bytes(item, "little") for item in arguments]
         launch = {"shape": shape, "shared": shared, "stream": stream, "arguments": arguments, "numbers": numbers}
@@ -234,6 +228,10 @@ class Torch(Array):
 class Cupy(Array):
     itemsize = property(lambda self: self.dtype.itemsize)
     data = property(lambda self: types.SimpleNamespace(ptr=self.address, device_id=self.device[1]))
+
+
+class FlaggedCupy(Cupy):
+    _c_contiguous = property(lambda self: self.steps == Array(shape=self.shape).steps)
 
 
 class Interface(Array):

@@ -31,13 +31,15 @@ def model(fake_driver):
             return call.write(0, KERNEL) if ctypes.string_at(call[2]) in (b"plain", b"_Z5scaleIfEvPT_") else 500
 
         vars(model).update(cuLibraryLoadData=load, cuLibraryUnload=unload, cuLibraryGetKernel=find)
-        vars(model).update(cuInit=lambda call: 0, cuDeviceGet=lambda call: 0)
+        vars(model).update(
+            cuInit=lambda call: 0, cuDeviceGet=lambda call: 0, cuThreadExchangeStreamCaptureMode=lambda call: 0
+        )
         yield model
         gc.collect()
 
 
 def test_kernels_are_found_by_name_and_own_the_code(model):
-    program = culean.compile(SOURCE, options=["-DFACTOR=2"], names=["scale<float>"])
+    program = culean.compile(SOURCE, options=["-DFACTOR=2"], names=["scale<float>"], keep=False)
     assert b"sm_90" in program.cubin
     assert '"unused" was declared but never referenced' in program.log
     kernels = [program.kernel("plain", "*f16"), program.kernel("scale<float>", "*f32")]
@@ -48,6 +50,14 @@ def test_kernels_are_found_by_name_and_own_the_code(model):
     assert list(model.loaded.values()) == [b"\x7fELF"]
     kernels.clear()
     assert not model.loaded
+
+
+def test_by_default_code_stays_loaded_once(model):
+    for factor in (3, 4, 3):
+        culean.compile(SOURCE, options=[f"-DFACTOR={factor}"], names=["scale<float>"]).kernel("plain", "*f16")
+    gc.collect()
+    assert len(model.loaded) == 2
+    assert [call.name for call in model.calls].count("cuLibraryLoadData") == 2
 
 
 def test_the_error_holds_the_log(model):

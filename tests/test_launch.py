@@ -190,7 +190,8 @@ def test_a_plain_launch_is_one_driver_call(model, stream):
     model.kernel("u64")((2, 3), [4, np.int64(5), 6], 7, stream=stream, shared=48128)
     (launch,) = model.launches
     assert (launch.shape, launch.shared, launch.stream, launch.numbers) == ([2, 3, 1, 4, 5, 6], 48128, 80, [7])
-    assert [call.name for call in model.calls] == ["cuLaunchKernel"]
+    assert not launch.attributes
+    assert [call.name for call in model.calls] == ["cuLaunchKernelEx"]
 
 
 @pytest.mark.parametrize(
@@ -255,8 +256,8 @@ def test_launches_in_its_own_context_and_leaves_the_threads(model, current):
 
 
 def test_a_failed_launch_raises_the_status(model):
-    model.failing["cuLaunchKernel"] = 701
-    with pytest.raises(culean.CudaError, match=r"^work\(\): cuLaunchKernel\(\): CUDA_ERROR_FAKE \(701\)$") as caught:
+    model.failing["cuLaunchKernelEx"] = 701
+    with pytest.raises(culean.CudaError, match=r"^work\(\): cuLaunchKernelEx\(\): CUDA_ERROR_FAKE \(701\)$") as caught:
         model.kernel("")(1, 1)
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.status, str(copy)) == (driver.CUresult.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, str(caught.value))

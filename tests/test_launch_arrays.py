@@ -17,6 +17,7 @@ from launch_support import (
     Capsule,
     Cupy,
     Exchange,
+    FlaggedCupy,
     Interface,
     ManagedExchange,
     OldCapsule,
@@ -27,7 +28,7 @@ from launch_support import (
 )
 from support import python
 
-KINDS = [Torch, Exchange, ManagedExchange, Cupy, Interface, Capsule, OldCapsule]
+KINDS = [Torch, Exchange, ManagedExchange, Cupy, FlaggedCupy, Interface, Capsule, OldCapsule]
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
@@ -180,7 +181,7 @@ def test_arrays_of_one_library_cost_one_launch_on_its_current_stream(model, kind
     current_streams[kind.__name__.lower()] = current
     model.kernel("*f32, const *f32, *void")(1, 1, kind(), kind(), kind())
     assert model.work == [f"launch on {expected}"]
-    assert [call.name for call in model.calls] == ["cuLaunchKernel"]
+    assert [call.name for call in model.calls] == ["cuLaunchKernelEx"]
 
 
 def test_other_streams_are_waited_for_and_then_wait(model):

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,6 +14,8 @@ from ._errors import CompileError, CudaError
 from ._launch import Kernel
 
 _ARCHITECTURE_OPTIONS = ("-arch", "--gpu-architecture")
+_kept: dict[bytes, driver.CUlibrary] = {}
+_kept_lock = threading.Lock()
 
 
 def _call(function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
@@ -62,19 +65,39 @@ def _fetch(get_size: Callable[..., Any], get: Callable[..., Any], program: nvrtc
     return bytes(buffer)
 
 
+def _load(cubin: bytes) -> driver.CUlibrary:
+    _current_context()
+    library: driver.CUlibrary = _call(driver.cuLibraryLoadData, cubin, [], [], 0, [], [], 0)
+    return library
+
+
+def _unload(library: driver.CUlibrary) -> None:
+    """The driver waits for running kernels. A capture that is under way survives this only in relaxed mode."""
+    mode = _call(driver.cuThreadExchangeStreamCaptureMode, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+    driver.cuLibraryUnload(library)
+    driver.cuThreadExchangeStreamCaptureMode(mode)
+
+
+def _load_for_good(cubin: bytes) -> driver.CUlibrary:
+    """A graph does not keep the code that it captured loaded, and crashes without it. Nothing tells us of one."""
+    with _kept_lock:
+        if cubin not in _kept:
+            _kept[cubin] = _load(cubin)
+        return _kept[cubin]
+
+
 class Program:
-    """Compiled code, as `compile` returns it. It stays loaded for as long as it or one of its Kernels lives."""
+    """Compiled and loaded code, as `compile` returns it."""
 
     __module__ = "culean"
 
-    def __init__(self, cubin: bytes, log: str, symbols: dict[str, bytes]) -> None:
+    def __init__(self, cubin: bytes, log: str, symbols: dict[str, bytes], keep: bool) -> None:
         self.cubin = cubin
         self.log = log
         self._symbols = symbols
-        _current_context()
-        self._library = _call(driver.cuLibraryLoadData, cubin, [], [], 0, [], [], 0)
-        # The driver waits for running kernels before it unloads. At exit it needs no help.
-        weakref.finalize(self, driver.cuLibraryUnload, self._library).atexit = False
+        self._library = _load_for_good(cubin) if keep else _load(cubin)
+        if not keep:
+            weakref.finalize(self, _unload, self._library).atexit = False
 
     def kernel(self, name: str, signature: str) -> Kernel:
         """The kernel that is `extern "C"` under this name or was among `names`, in the current context."""
@@ -92,11 +115,14 @@ class Program:
         return Kernel(handle, signature, owner=self)
 
 
-def compile(source: str, *, options: Iterable[str] = (), names: Iterable[str] = (), file: str = "kernel.cu") -> Program:
+def compile(
+    source: str, *, options: Iterable[str] = (), names: Iterable[str] = (), file: str = "kernel.cu", keep: bool = True
+) -> Program:
     """Compiles CUDA C++ for the current device and loads it. Raises CompileError, which holds NVRTC's log.
 
     `options` go to NVRTC. `names` are the kernels that are not `extern "C"`, such as "scale<float>".
-    `file` is what the log calls the source.
+    `file` is what the log calls the source. The code stays loaded, once for equal programs, in case a graph has
+    captured it; with `keep=False` it is unloaded when the Program and its Kernels are gone.
     """
     if not isinstance(source, str):
         raise TypeError(f"compile(): source: expected a str, got {type(source).__name__}")
@@ -120,4 +146,4 @@ def compile(source: str, *, options: Iterable[str] = (), names: Iterable[str] = 
         symbols = {name: _call(nvrtc.nvrtcGetLoweredName, program, name.encode()) for name in names}
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-    return Program(cubin, log, symbols)
+    return Program(cubin, log, symbols, keep)

@@ -3,6 +3,7 @@
 #define CULEAN_DEVICE_ARRAYS_H
 
 #include "arena.h"
+#include "errors.h"
 #include "protocols.h"
 #include "signature.h"
 #include "streams.h"
@@ -34,9 +35,6 @@ cl_array_reader cl_read_exchange, cl_read_capsule, cl_read_interface, cl_read_cu
 /* Whether the object has an array interface that lets it be written: 1, 0 or -1. */
 int cl_interface_is_writable(PyObject *object);
 
-/* The check that every reader ends with. */
-int cl_array_check(const cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_device_array *array,
-                   cl_value *cell);
 /* Refuses an array that is not in memory that a CUDA kernel can reach. Returns -1. */
 CL_COLD int cl_refuse_memory(PyObject *object, const char *place);
 
@@ -47,6 +45,34 @@ int cl_pointer_from(cl_launch_arrays *arrays, const cl_kernel_parameter *paramet
 
 CL_INLINE bool cl_is_aligned(const cl_kernel_parameter *parameter, uint64_t address) {
     return !parameter->element || !(address & (parameter->element->type.size - 1));
+}
+
+CL_INLINE int cl_check_alignment(const cl_kernel_parameter *parameter, uint64_t address) {
+    if (CL_LIKELY(cl_is_aligned(parameter, address)))
+        return 0;
+    return cl_refuse(PyExc_ValueError, "expected an address that is a multiple of %u, got %p",
+                     parameter->element->type.size, (void *)address);
+}
+
+/* The check that every reader ends with. */
+CL_INLINE int cl_array_check(const cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
+                             const cl_device_array *array, cl_value *cell) {
+    if (array->device != arrays->device && array->device != CL_ANY_DEVICE)
+        return cl_refuse(PyExc_ValueError, "expected an array on device %d, where the kernel is, got one on device %d",
+                         arrays->device, array->device);
+    if (parameter->element && array->element != parameter->element)
+        return cl_refuse(PyExc_TypeError, "expected an array of %s, got one of %s", parameter->element->type.name,
+                         array->element ? array->element->type.name : "another type");
+    if (!array->is_contiguous && !array->is_empty && !parameter->is_strided)
+        return cl_refuse(PyExc_ValueError, "expected an array that is contiguous in C order: copy it, or declare the "
+                                           "pointer strided if the kernel follows its strides");
+    if (array->is_readonly && !parameter->is_const)
+        return cl_refuse(PyExc_ValueError, "expected a writable array, got a read-only one: declare the pointer const "
+                                           "if the kernel only reads it");
+    if (!array->address && !array->is_empty)
+        return cl_refuse(PyExc_ValueError, "the array has elements but no memory");
+    cell->u = array->address;
+    return cl_check_alignment(parameter, array->address);
 }
 
 /* Walks an array's dimensions from the last to the first. `step` starts as the stride of one element. */

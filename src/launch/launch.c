@@ -5,6 +5,7 @@
 #include "by_value.h"
 #include "device_arrays.h"
 #include "errors.h"
+#include "objects.h"
 
 enum { PORTABLE_CLUSTER_SIZE = 8 };
 
@@ -54,18 +55,19 @@ static int flag_from(const char *name, PyObject *object, bool *out) {
     return cl_error_at(name);
 }
 
-static int read_keywords(launch *self, PyObject *const *values, PyObject *kwnames) {
+CL_INLINE int read_stream(cl_ordering *ordering, PyObject *object) {
+    ordering->is_given = ordering->is_settled = object != Py_None;
+    return object != Py_None && cl_stream_from(object, &ordering->stream) < 0 ? cl_error_at("stream") : 0;
+}
+
+static __attribute__((noinline)) int read_any_keywords(launch *self, PyObject *const *values, PyObject *kwnames) {
     enum { STREAM, SHARED, CLUSTER, COOPERATIVE, PROGRAMMATIC, KEYWORDS };
     CL_SIGNATURE(signature, "launch", 0, "stream", "shared", "cluster", "cooperative", "programmatic");
     PyObject *given[KEYWORDS];
     if (cl_bind(&signature, values, 0, kwnames, given) < 0)
         return -1;
-    cl_ordering *ordering = &self->arrays.ordering;
-    if (given[STREAM] && given[STREAM] != Py_None) {
-        ordering->is_given = ordering->is_settled = true;
-        if (cl_stream_from(given[STREAM], &ordering->stream) < 0)
-            return cl_error_at("stream");
-    }
+    if (given[STREAM] && read_stream(&self->arrays.ordering, given[STREAM]) < 0)
+        return -1;
     if (given[SHARED] && count_from(given[SHARED], &self->shared) < 0)
         return cl_error_at("shared");
     if (given[CLUSTER] && given[CLUSTER] != Py_None) {
@@ -77,6 +79,13 @@ static int read_keywords(launch *self, PyObject *const *values, PyObject *kwname
     if (flag_from("cooperative", given[COOPERATIVE], &self->is_cooperative) < 0)
         return -1;
     return flag_from("programmatic", given[PROGRAMMATIC], &self->is_programmatic);
+}
+
+CL_INLINE int read_keywords(launch *self, PyObject *const *values, PyObject *kwnames) {
+    PyObject *stream = CL_NAME("stream");
+    if (PyTuple_GET_SIZE(kwnames) == 1 && PyTuple_GET_ITEM(kwnames, 0) == stream)
+        return read_stream(&self->arrays.ordering, values[0]);
+    return stream ? read_any_keywords(self, values, kwnames) : -1;
 }
 
 /* ---- The arguments ---- */
@@ -127,8 +136,9 @@ CL_INLINE int read_arguments(const cl_kernel *kernel, launch *self, PyObject *co
 
 /* ---- The launch ---- */
 
-static int submit_with_attributes(const cl_kernel *kernel, const launch *self) {
-    CUlaunchAttribute attributes[3] = {0}, *next = attributes;
+/* Returns the driver's status. */
+CL_INLINE int submit(const cl_kernel *kernel, const launch *self) {
+    CUlaunchAttribute attributes[3], *next = attributes;
     if (self->cluster[0])
         *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                       .value.clusterDim = {self->cluster[0], self->cluster[1], self->cluster[2]}};
@@ -143,23 +153,6 @@ static int submit_with_attributes(const cl_kernel *kernel, const launch *self) {
                              self->shared,   self->arrays.ordering.stream,
                              attributes,     (unsigned)(next - attributes)};
     return CL_DRIVER_STATUS(cuLaunchKernelEx, &config, kernel->function, self->arguments, NULL);
-}
-
-CL_INLINE bool has_attributes(const launch *self) {
-    return self->cluster[0] || self->is_cooperative || self->is_programmatic;
-}
-
-/* Returns the driver's status. */
-CL_INLINE int submit(const cl_kernel *kernel, const launch *self) {
-    if (CL_UNLIKELY(has_attributes(self)))
-        return submit_with_attributes(kernel, self);
-    return CL_DRIVER_STATUS(cuLaunchKernel, kernel->function, self->grid[0], self->grid[1], self->grid[2],
-                            self->block[0], self->block[1], self->block[2], self->shared, self->arrays.ordering.stream,
-                            self->arguments, NULL);
-}
-
-CL_INLINE int check_submission(const launch *self, int status) {
-    return cl_driver_check(has_attributes(self) ? "cuLaunchKernelEx" : "cuLaunchKernel", status);
 }
 
 /* Always to the most that the device allows, so that threads which race cannot lower it for each other. */
@@ -191,7 +184,7 @@ static int prepare_and_submit(cl_kernel *kernel, const launch *self) {
             return -1;
         kernel->allows_large_clusters = true;
     }
-    if (cl_order_before(&self->arrays.ordering) < 0 || check_submission(self, submit(kernel, self)) < 0)
+    if (cl_order_before(&self->arrays.ordering) < 0 || cl_driver_check("cuLaunchKernelEx", submit(kernel, self)) < 0)
         return -1;
     return cl_order_after(&self->arrays.ordering);
 }
@@ -215,7 +208,7 @@ CL_INLINE int run(cl_kernel *kernel, const launch *self) {
     int status = submit(kernel, self);
     if (CL_UNLIKELY(status == CUDA_ERROR_INVALID_CONTEXT || status == CUDA_ERROR_INVALID_HANDLE))
         return run_in_context(kernel, self);
-    return check_submission(self, status);
+    return cl_driver_check("cuLaunchKernelEx", status);
 }
 
 CL_INLINE int read_call(const cl_kernel *kernel, launch *self, PyObject *const *args, Py_ssize_t nargs,
@@ -233,7 +226,14 @@ CL_INLINE int read_call(const cl_kernel *kernel, launch *self, PyObject *const *
 PyObject *cl_kernel_launch(PyObject *object, PyObject *const *args, size_t nargsf, PyObject *kwnames) {
     cl_kernel *kernel = (cl_kernel *)object;
     _Alignas(16) char scratch[2048];
-    launch self = {.arrays = {.device = kernel->device, .arena = {scratch, scratch + sizeof scratch}}};
+    /* Member by member: GCC zeroes the whole struct with a string instruction, which is slow to start. */
+    launch self;
+    self.cluster[0] = self.shared = 0;
+    self.is_cooperative = self.is_programmatic = false;
+    self.arrays.device = kernel->device;
+    self.arrays.ordering = (cl_ordering){0};
+    self.arrays.arena = (cl_arena){scratch, scratch + sizeof scratch, NULL};
+    self.arrays.asked = NULL;
     bool failed = read_call(kernel, &self, args, PyVectorcall_NARGS(nargsf), kwnames) < 0 || run(kernel, &self) < 0;
     if (CL_UNLIKELY(failed))
         cl_error_at("%U()", kernel->name);

@@ -50,7 +50,7 @@ static int describe_managed(const cl_kernel_parameter *parameter, PyObject *obje
 
 /* torch conjugates and negates lazily, and its table exports the memory without saying so. A negated view is the
    imaginary part of a conjugated one, so its strides are even; that spares ordinary tensors the question. */
-static int refuse_lazy_view(PyObject *object, const cl_dlpack_tensor *tensor) {
+CL_INLINE int refuse_lazy_view(PyObject *object, const cl_dlpack_tensor *tensor) {
     bool is_complex = tensor->code == CL_DLPACK_COMPLEX;
     if (!is_complex && (tensor->code != CL_DLPACK_FLOAT ||
                         (tensor->dimensions && tensor->strides && tensor->strides[tensor->dimensions - 1] & 1)))
@@ -74,8 +74,9 @@ static void release_export(PyObject *capsule) {
         PyErr_SetRaisedException(error);
 }
 
-static int describe_export(cl_arena *arena, const cl_kernel_parameter *parameter, const cl_dlpack_exchange *exchange,
-                           PyObject *object, cl_device_array *array) {
+static __attribute__((noinline)) int describe_export(cl_arena *arena, const cl_kernel_parameter *parameter,
+                                                     const cl_dlpack_exchange *exchange, PyObject *object,
+                                                     cl_device_array *array) {
     cl_dlpack_managed *managed;
     if (exchange->export_managed(object, &managed) != 0)
         return -1;

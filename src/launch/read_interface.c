@@ -160,23 +160,36 @@ static int add_cupy_stream(cl_launch_arrays *arrays) {
     return outcome;
 }
 
-/* `shape` and `strides` together take half the time of `flags`. */
-static int describe_cupy(PyObject *object, bool needs_element, cl_device_array *array) {
-    PyObject *data = cl_get(object, CL_NAME("data")), *dtype = NULL, *shape = NULL, *strides = NULL;
-    cl_value address = {0}, device = {0}, item_size = {0};
-    bool failed = cl_get_integer(data, CL_NAME("ptr"), &cl_type_address, &address) < 0 ||
-                  cl_get_integer(data, CL_NAME("device_id"), &cl_type_ordinal, &device) < 0 ||
-                  cl_get_integer(object, CL_NAME("itemsize"), &cl_type_size, &item_size) < 0 ||
-                  (needs_element && (!(dtype = cl_get(object, CL_NAME("dtype"))) || read_dtype(dtype, array) < 0)) ||
+/* `_c_contiguous` is not public, so it is only a short cut. Building `flags`, or `shape` and `strides`, takes as long
+   as all the rest of the array's checks. */
+static int read_cupy_layout(PyObject *object, cl_device_array *array) {
+    PyObject *flag, *shape = NULL, *strides = NULL;
+    if (cl_get_optional(object, CL_NAME("_c_contiguous"), &flag) < 0)
+        return -1;
+    array->is_contiguous = flag == Py_True;
+    Py_XDECREF(flag);
+    if (array->is_contiguous && array->address)
+        return 0;
+    cl_value item_size;
+    bool failed = cl_get_integer(object, CL_NAME("itemsize"), &cl_type_size, &item_size) < 0 ||
                   !(shape = cl_get(object, CL_NAME("shape"))) || !(strides = cl_get(object, CL_NAME("strides"))) ||
                   read_layout(shape, strides, item_size.u, array) < 0;
-    array->address = address.u;
-    array->device = (int)device.i;
     Py_XDECREF(strides);
     Py_XDECREF(shape);
+    return failed ? -1 : 0;
+}
+
+static int describe_cupy(PyObject *object, bool needs_element, cl_device_array *array) {
+    PyObject *data = cl_get(object, CL_NAME("data")), *dtype = NULL;
+    cl_value address = {0}, device = {0};
+    bool failed = cl_get_integer(data, CL_NAME("ptr"), &cl_type_address, &address) < 0 ||
+                  cl_get_integer(data, CL_NAME("device_id"), &cl_type_ordinal, &device) < 0 ||
+                  (needs_element && (!(dtype = cl_get(object, CL_NAME("dtype"))) || read_dtype(dtype, array) < 0));
+    array->address = address.u;
+    array->device = (int)device.i;
     Py_XDECREF(dtype);
     Py_XDECREF(data);
-    return failed ? -1 : 0;
+    return failed ? -1 : read_cupy_layout(object, array);
 }
 
 int cl_read_cupy(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *Py_UNUSED(protocol),

@@ -17,9 +17,7 @@ static int stream_from_protocol(PyObject *attribute, cl_value *out) {
     return outcome;
 }
 
-static int stream_bits(PyObject *object, cl_value *out) {
-    if (PyLong_CheckExact(object))
-        return cl_value_from(&cl_type_address, object, out);
+int cl_stream_from_any(PyObject *object, cl_value *out) {
     if (cl_is_handle_named(object, "CUstream"))
         return cl_handle_bits(object, out);
     PyObject *attribute;
@@ -32,13 +30,6 @@ static int stream_bits(PyObject *object, cl_value *out) {
     if (!PyIndex_Check(object) || PyBool_Check(object) || cl_is_handle(object))
         return cl_refuse_type("a stream handle, an int or an object with __cuda_stream__", object);
     return cl_integer_from(&cl_type_address, object, out);
-}
-
-int cl_stream_from(PyObject *object, CUstream *out) {
-    cl_value bits = {0};
-    int outcome = stream_bits(object, &bits);
-    *out = bits.p;
-    return outcome;
 }
 
 /* Has what is queued on `later` from now on wait for what is on `earlier` by now. */

@@ -14,8 +14,16 @@ typedef struct {
     CUstream *others; /* the arrays' other streams; the caller leaves room for one for each parameter */
 } cl_ordering;
 
+int cl_stream_from_any(PyObject *object, cl_value *out);
+
 /* Converts a handle, an int or an object with __cuda_stream__. Returns 0, or -1 with an exception. */
-int cl_stream_from(PyObject *object, CUstream *out);
+CL_INLINE int cl_stream_from(PyObject *object, CUstream *out) {
+    cl_value bits = {0};
+    bool is_read = PyLong_CheckExact(object) && cl_long_read(object, &bits.i) && bits.i >= 0;
+    int outcome = is_read ? 0 : cl_stream_from_any(object, &bits);
+    *out = bits.p;
+    return outcome;
+}
 
 /* Notes the stream on which an array's owner works. To an owner, NULL is the legacy stream in either mode. */
 CL_INLINE void cl_ordering_add(cl_ordering *ordering, CUstream stream) {

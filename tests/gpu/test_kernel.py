@@ -132,9 +132,25 @@ def test_takes_functions_and_kernels_as_handles_and_ints(program, out):
 
 def test_a_kernel_may_be_dropped_while_it_runs(out):
     source = "__global__ void late(int *out) { for (long long t = clock64(); clock64() - t < 1e8;) {} *out = 5; }"
-    culean.compile(source, names=["late"]).kernel("late", "*i32")(1, 1, out)
+    culean.compile(source, names=["late"], keep=False).kernel("late", "*i32")(1, 1, out)
     gc.collect()
     assert read(out) == [5]
+
+
+def test_a_graph_outlives_its_kernel_and_its_capture_survives_an_unloading(out, stream):
+    source = 'extern "C" __global__ void count(int *out) { ++*out; }'
+    passing = culean.compile(source, keep=False).kernel("count", "*i32")
+    ok(driver.cuStreamBeginCapture(stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL))
+    culean.compile(source).kernel("count", "*i32")(1, 1, out, stream=stream)
+    del passing
+    gc.collect()
+    graph = ok(driver.cuStreamEndCapture(stream))
+    executable = ok(driver.cuGraphInstantiate(graph, 0))
+    for _ in range(3):
+        ok(driver.cuGraphLaunch(executable, stream))
+    assert read(out) == [3]
+    ok(driver.cuGraphExecDestroy(executable))
+    ok(driver.cuGraphDestroy(graph))
 
 
 def test_more_than_48_kilobytes_of_shared_memory(program, out):

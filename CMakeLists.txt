@@ -3,16 +3,25 @@ cmake_minimum_required(VERSION 3.26)
 project(culean LANGUAGES C)
 
 set(CULEAN_LIBRARIES "" CACHE STRING "Build only these files of api/; all if empty")
+option(CULEAN_INLINE_CALLS "Inline the call routine: 5 to 15 ns less a call, for three times the build time" ON)
 option(CULEAN_WERROR "Treat warnings as errors" OFF)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+include(CheckCSourceCompiles)
+include(CheckIPOSupported)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-deprecated-declarations -fno-plt
+                    -fno-semantic-interposition
                     $<$<BOOL:${CULEAN_WERROR}>:-Werror>)
+add_compile_definitions($<$<BOOL:${CULEAN_INLINE_CALLS}>:CL_INLINE_CALLS>)
+# The tables are mostly pointers, whose relocations this makes small. It needs glibc 2.36 and binutils 2.38.
+set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings LINKER:-z,pack-relative-relocs)
+check_c_source_compiles("#include <features.h>\n_Static_assert(__GLIBC_PREREQ(2, 36), \"\"); int main(void) {}" can_pack)
+add_link_options($<$<BOOL:${can_pack}>:LINKER:-z,pack-relative-relocs>)
 add_link_options(LINKER:-Bsymbolic-functions LINKER:--exclude-libs,ALL)
 
 set(generated ${CMAKE_BINARY_DIR}/generated)
@@ -44,6 +53,8 @@ endfunction()
 file(GLOB engine_sources CONFIGURE_DEPENDS src/engine/*.c)
 add_library(engine SHARED ${engine_sources})
 set_target_properties(engine PROPERTIES PREFIX "" OUTPUT_NAME _engine SUFFIX .${Python_SOABI}.so)
+check_ipo_supported(RESULT has_link_time_optimisation)
+set_target_properties(engine PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${has_link_time_optimisation})
 target_include_directories(engine PUBLIC src/engine)
 target_link_libraries(engine PUBLIC Python::Module PRIVATE ${CMAKE_DL_LIBS} pthread)
 culean_install(engine culean)
@@ -96,7 +107,7 @@ foreach(library IN LISTS CULEAN_LIBRARIES)
 endforeach()
 
 file(GLOB launch_sources CONFIGURE_DEPENDS src/launch/*.c)
-if(launch_sources AND TARGET culean_driver)
+if(TARGET culean_driver)
   culean_module(launch culean/_launch ${launch_sources})
   target_link_libraries(launch PRIVATE culean_driver m)
 endif()

@@ -198,7 +198,7 @@ class Functions:
             returns=returns,
             annotation=options.get("annotation", ""),
         )
-        function.call = options.get("call") or ("cl_call_inline" if self.rules.lists("hot", keys) else "cl_call")
+        function.call = options.get("call") or function.call
         function.run, function.subject = options.get("run") or "", options.get("subject", "")
         function.doc = function_docstring(function)
         return function

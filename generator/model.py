@@ -112,7 +112,7 @@ class Function:
     flags: set[str]
     doc: str
     returns: str  # "status", "output", "nothing", or a macro that makes a status of the return value
-    call: str = "cl_call"
+    call: str = "CL_CALL"
     run: str = ""
     subject: str = ""
     annotation: str = ""

@@ -119,7 +119,7 @@ class Rules:
 
     def check_all_used(self) -> None:
         entries = [(table, pattern) for table in (*_KEYS, "attributes") for pattern in self.table(table)]
-        entries += [(key, item) for key in ("hot", "keep_gil") for item in self.library.get(key, ())]
+        entries += [("keep_gil", item) for item in self.library.get("keep_gil", ())]
         for module in self.table("modules").values():
             entries += [(key, item) for key in ("constants", "not_constants") for item in module.get(key, ())]
         if unused := [f"{table}: {pattern}" for table, pattern in entries if (table, pattern) not in self._used]:

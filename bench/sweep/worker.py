@@ -47,7 +47,7 @@ class Sweep:
         if not (child := os.fork()):
             result = [self.outcome(name, way) for _ in range(3)][-1]
             is_status = isinstance(result, tuple) and hasattr(result[0], "name") and result[0] != 0
-            has_failed = is_status or hasattr(result, "status") and isinstance(result, Exception)
+            has_failed = is_status or (hasattr(result, "status") and isinstance(result, Exception))
             os._exit(0 if (has_failed if way == "failure" else not isinstance(result, Exception)) else 1)
         return os.waitpid(child, 0)[1] == 0
 

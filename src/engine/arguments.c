@@ -28,6 +28,16 @@ static Py_ssize_t find_keyword(PyObject *names, PyObject *name, Py_ssize_t guess
     return -1;
 }
 
+bool cl_keywords_in_order(const cl_signature *signature, Py_ssize_t nargs, PyObject *kwnames) {
+    PyObject *names = atomic_load_explicit(signature->interned, memory_order_acquire);
+    Py_ssize_t count = PyTuple_GET_SIZE(kwnames);
+    if (!names || nargs + count != signature->count)
+        return false;
+    while (count && PyTuple_GET_ITEM(kwnames, count - 1) == PyTuple_GET_ITEM(names, nargs + count - 1))
+        count--;
+    return count == 0;
+}
+
 int cl_bind(const cl_signature *signature, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
             PyObject **bound) {
     if (nargs > signature->count)

@@ -1,8 +1,9 @@
-/* The one call routine. cl_call runs it over any descriptor; a hot function inlines it over its own, which
-   lets the compiler unroll the loops and drop every test of the tables. */
+/* The one call routine. Each function inlines it over its own descriptor, which lets the compiler unroll the loops
+   and drop every test of the tables. cl_call runs it over any descriptor. */
 #ifndef CULEAN_CALL_H
 #define CULEAN_CALL_H
 
+#include "arguments.h"
 #include "kinds.h"
 #include "values.h"
 
@@ -165,7 +166,8 @@ CL_INLINE PyObject *cl_give_all(const cl_function *function, cl_frame *frame) {
 CL_INLINE PyObject *cl_call_inline(PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
                                    const cl_function *function) {
     PyObject *bound[CL_MAX_PARAMETERS];
-    if (CL_UNLIKELY(kwnames || nargs != function->signature.count)) {
+    if (CL_UNLIKELY(kwnames ? !cl_keywords_in_order(&function->signature, nargs, kwnames)
+                            : nargs != function->signature.count)) {
         if (cl_call_bind(function, args, nargs, kwnames, bound) < 0)
             return NULL;
         args = bound;
@@ -188,7 +190,13 @@ CL_INLINE PyObject *cl_call_inline(PyObject *const *args, Py_ssize_t nargs, PyOb
     return result;
 }
 
-/* The one-line entry point of a function. `call` is cl_call, cl_call_inline or a hand-written equal. */
+#ifdef CL_INLINE_CALLS
+#define CL_CALL cl_call_inline
+#else
+#define CL_CALL cl_call
+#endif
+
+/* The one-line entry point of a function. `call` is CL_CALL or a hand-written equal of cl_call. */
 #define CL_ENTRY(entry, call, function)                                                                                \
     static PyObject *entry(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {  \
         return call(args, nargs, kwnames, &(function));                                                                \

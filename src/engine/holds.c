@@ -174,13 +174,12 @@ int cl_place_copy(cl_place to, cl_place from, size_t size) {
 
 /* A count over a pointer that was never assigned has no hold to be checked against. */
 static int check_unset_lists(const cl_type *type, const char *data) {
-    for (const cl_member *member = type->members; member < type->members + type->count; member++) {
-        bool is_list = member->length && member->type->form == CL_ARRAY && !(member->flags & CL_OPTIONAL);
-        bool is_nested = member->type->form == CL_STRUCT && member->type->flags & CL_HAS_LISTS;
-        if (!(is_list || is_nested) || !cl_member_is_active(member, data))
+    for (const cl_member **next = type->cls->with_lists, *member; (member = *next); next++) {
+        if (member->flags & CL_OPTIONAL || !cl_member_is_active(member, data))
             continue;
-        if (is_nested ? check_unset_lists(member->type, data + member->offset) < 0
-                      : !pointer_at(data + member->offset) && cl_check_items(0, member->length(data)) < 0)
+        if (member->type->form == CL_STRUCT
+                ? check_unset_lists(member->type, data + member->offset) < 0
+                : !pointer_at(data + member->offset) && cl_check_items(0, member->length(data)) < 0)
             return cl_error_at("member '%s'", member->name);
     }
     return 0;

@@ -285,14 +285,11 @@ static int adopt_list(cl_struct *self, const cl_member *member, size_t offset) {
 }
 
 static int adopt_lists(cl_struct *self, const cl_type *type, size_t offset) {
-    for (const cl_member *member = type->members; member < type->members + type->count; member++) {
-        if (!cl_member_is_active(member, self->data + offset))
+    for (const cl_member **next = type->cls->with_lists, *member; (member = *next); next++) {
+        if (member->flags & CL_TAKES_ADDRESS || !cl_member_is_active(member, self->data + offset))
             continue;
-        if (member->type->form == CL_STRUCT && member->type->flags & CL_HAS_LISTS &&
-            adopt_lists(self, member->type, offset + member->offset) < 0)
-            return -1;
-        if (member->access == &cl_access_list && member->length && !(member->flags & CL_TAKES_ADDRESS) &&
-            adopt_list(self, member, offset) < 0)
+        if ((member->type->form == CL_STRUCT ? adopt_lists(self, member->type, offset + member->offset)
+                                             : adopt_list(self, member, offset)) < 0)
             return -1;
     }
     return 0;

@@ -153,7 +153,7 @@ static PyObject *column_dtype(const cl_member *member, bool has_records) {
 }
 
 /* Structs give a record array, so that `structs.inner.member` reads as it does for one struct. */
-PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member) {
+static PyObject *make_column(cl_struct *self, const cl_member *member) {
     static PyObject *_Atomic plain_slot, *_Atomic records_slot;
     bool has_records = cl_member_holds_structs(member);
     PyTypeObject *plain = (PyTypeObject *)numpy_function(&plain_slot, "ndarray");
@@ -163,6 +163,32 @@ PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member) {
     PyObject *args = dtype ? Py_BuildValue("nNOI(I)", self->count, dtype, self, offset, self->type->size) : NULL;
     PyObject *column = args ? plain->tp_new(cls, args, NULL) : NULL;
     Py_XDECREF(args);
+    return column;
+}
+
+/* The collector cannot see through a NumPy array, so a kept column refers to a twin of the struct, not to it. */
+static PyObject *keep_column(cl_struct *self, const cl_member *member, PyObject *columns, PyObject *key) {
+    cl_struct *twin = cl_struct_view(&self->type->cls->type, (cl_place){.data = self->data}, self->memory, self->count);
+    if (twin)
+        twin->readonly = self->readonly;
+    PyObject *column = twin ? make_column(twin, member) : NULL;
+    if (column && PyDict_SetItem(columns, key, column) < 0)
+        Py_CLEAR(column);
+    Py_XDECREF(twin);
+    return column;
+}
+
+/* A view of a column takes NumPy a fifth of the time that a new one does. */
+PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member) {
+    if (cl_member_holds_structs(member) || !self->memory || PyObject_IS_GC(self->memory))
+        return make_column(self, member);
+    PyObject *columns = self->columns ? self->columns : cl_publish(&self->columns, PyDict_New());
+    PyObject *key = columns ? PyLong_FromSsize_t(member - self->type->members) : NULL, *column = NULL;
+    if (key && PyDict_GetItemRef(columns, key, &column) == 0)
+        column = keep_column(self, member, columns, key);
+    Py_XDECREF(key);
+    if (column)
+        Py_SETREF(column, PyObject_GetItem(column, Py_Ellipsis));
     return column;
 }
 

@@ -15,9 +15,7 @@ enum { BUCKET_BITS = 13 };
 
 static entry *_Atomic buckets[1 << BUCKET_BITS];
 
-static entry *_Atomic *bucket_of(const void *handle) {
-    return &buckets[(uintptr_t)handle * UINT64_C(0x9E3779B97F4A7C15) >> (64 - BUCKET_BITS)];
-}
+static entry *_Atomic *bucket_of(const void *handle) { return &buckets[cl_scatter((uintptr_t)handle, BUCKET_BITS)]; }
 
 static entry *search(entry *item, const cl_library *library, const void *handle) {
     while (item && (item->handle != handle || item->library != library))

@@ -2,8 +2,7 @@
 #include "arguments.h"
 #include "members.h"
 
-/* Names lie at regular distances, which multiplying by the golden ratio scatters. */
-static size_t slot_of(PyObject *name) { return (uintptr_t)name * 0x9E3779B97F4A7C15 >> 40; }
+static size_t slot_of(PyObject *name) { return cl_scatter((uintptr_t)name, 24); }
 
 CL_INLINE const cl_member *find_interned(const cl_class *cls, PyObject *name) {
     for (size_t slot = slot_of(name);; slot++) {
@@ -41,7 +40,8 @@ static int describe_members(cl_class *cls) {
     for (cls->mask = 1; cls->mask < 3 * (size_t)type->count;)
         cls->mask = 2 * cls->mask + 1;
     size_t slots = cls->mask + 1;
-    PyGetSetDef *descriptor = PyMem_RawCalloc(1, (type->count + 1) * sizeof *descriptor + 2 * slots * sizeof(void *));
+    PyGetSetDef *descriptor =
+        PyMem_RawCalloc(1, (type->count + 1) * sizeof *descriptor + (2 * slots + type->count + 1) * sizeof(void *));
     if (!descriptor) {
         PyErr_NoMemory();
         return -1;
@@ -49,9 +49,13 @@ static int describe_members(cl_class *cls) {
     cls->type.tp_getset = descriptor;
     cls->names = (PyObject **)(descriptor + type->count + 1);
     cls->by_name = (const cl_member **)(cls->names + slots);
+    const cl_member **with_list = cls->with_lists = cls->by_name + slots;
     for (const cl_member *member = type->members; member < type->members + type->count; member++) {
         if (member->flags & CL_HIDDEN)
             continue;
+        if (member->type->form == CL_STRUCT ? member->type->flags & CL_HAS_LISTS
+                                            : member->access == &cl_access_list && member->length)
+            *with_list++ = member;
         *descriptor++ =
             (PyGetSetDef){member->name, member->access->get, member->access->set, member->doc, (void *)member};
         PyObject *name = PyUnicode_InternFromString(member->name);
@@ -77,6 +81,7 @@ int cl_struct_class_fill(cl_class *cls) {
         cls->names = base->names;
         cls->by_name = base->by_name;
         cls->mask = base->mask;
+        cls->with_lists = base->with_lists;
         return 0;
     }
     cls->type.tp_base = type->flags & CL_SEQUENCE  ? &cl_struct_array_type

@@ -34,6 +34,7 @@ CL_INLINE cl_struct *struct_start(cl_struct *self, const cl_type *type, char *da
     self->count = count;
     self->readonly = self->is_whole = false;
     atomic_init(&self->kept, NULL);
+    atomic_init(&self->columns, NULL);
     for (int i = 0; i < type->views; i++)
         atomic_init(&self->views[i], NULL);
     return self;
@@ -172,6 +173,7 @@ void cl_struct_dealloc(PyObject *object) {
     for (int i = 0; i < self->type->views; i++)
         Py_XDECREF(atomic_load_explicit(&self->views[i], memory_order_relaxed));
     Py_XDECREF(atomic_load_explicit(&self->kept, memory_order_relaxed));
+    Py_XDECREF(atomic_load_explicit(&self->columns, memory_order_relaxed));
     if (self->is_whole && Py_REFCNT(self->memory) == 1 && !self->type->cls->spare) {
         self->type->cls->spare = self;
         return;

@@ -10,8 +10,9 @@ typedef struct {
     PyObject_HEAD
     char *data;
     const cl_type *type;
-    PyObject *memory;       /* keeps `data` alive; NULL for a raw address */
-    PyObject *_Atomic kept; /* see cl_place; made when first needed */
+    PyObject *memory;          /* keeps `data` alive; NULL for a raw address */
+    PyObject *_Atomic kept;    /* see cl_place; made when first needed */
+    PyObject *_Atomic columns; /* a dict from a member's position to its NumPy column, once one has been read */
     size_t offset;
     Py_ssize_t count; /* 1, except for a CL_SEQUENCE */
     bool readonly;

@@ -62,6 +62,7 @@ typedef struct {
     const cl_type *info;
     const cl_member **by_name; /* structs: open hash table over `names` */
     PyObject **names;
+    const cl_member **with_lists; /* structs: the members that are or contain counted lists, then NULL */
     size_t mask;
     void *spare; /* structs: a dead object with its memory, for the next one. Only where CL_HAS_GIL. */
 } cl_class;
@@ -307,6 +308,11 @@ static inline uint64_t cl_plus(uint64_t left, uint64_t right) {
 static inline uint64_t cl_times(uint64_t left, uint64_t right) {
     uint64_t product;
     return __builtin_mul_overflow(left, right, &product) ? UINT64_MAX : product;
+}
+
+/* A hash of `bits` bits. Addresses lie at regular distances, which multiplying by the golden ratio scatters. */
+static inline size_t cl_scatter(uintptr_t address, int bits) {
+    return address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - bits);
 }
 
 #define CL_REDUCE_DOC "__reduce__($self, /)\n--\n\nHelper for pickle."

@@ -42,6 +42,8 @@ def signatures_of(library, header):
 def plain_answer(header, function, signature, names):
     if header.enum_of(signature.result) or header.record_of(signature.result):
         yield "memcpy(&result, &fake_status, sizeof fake_status);"
+    elif header.spell(signature.result) == "const char *":
+        yield 'result = "text";'
     for parameter, name in zip(signature.parameters, names, strict=True):
         target = parameter.type.target if isinstance(parameter.type, Pointer) else None
         is_scalar = target and (header.is_opaque(target) or header.builtin_of(target) not in ("", "void", "char"))

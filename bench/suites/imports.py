@@ -8,7 +8,7 @@ import sys
 
 from bench.turns import environment, print_table
 
-MODULES = "driver nvrtc runtime _v2.driver _v2.nvrtc _v2.runtime nvml cufile nvjitlink nvvm nvfatbin".split()
+MODULES = "driver nvrtc runtime _v2.driver _v2.nvrtc _v2.runtime nvml cufile nvjitlink nvvm nvfatbin utils".split()
 PROBE = """
 import os, sys, time
 def resident():
@@ -21,8 +21,8 @@ print((time.perf_counter() - start) * 1e3, (resident() - before) / 2**20)
 
 
 def _sample(module: str, side: str) -> list[float]:
-    # The reference is not charged for culean's switch, and so not for its own __init__ either.
-    prelude = "" if side == "culean" else "import cuda.bindings\n"
+    # The reference is not charged for loading culean's switch.
+    prelude = "" if side == "culean" else "import culean._switch\n"
     command = [sys.executable, "-c", prelude + PROBE, module]
     done = subprocess.run(command, env=environment(side), capture_output=True, text=True, check=False)
     return [float(word) for word in done.stdout.split()]

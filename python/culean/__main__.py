@@ -97,9 +97,8 @@ def report_devices(advice: list[str]) -> None:
             (device,) = _outputs(driver.cuDeviceGet(ordinal))
             name = _outputs(driver.cuDeviceGetName(256, device))[0].partition(b"\0")[0].decode(errors="replace")
             major, minor = _outputs(driver.cuDeviceComputeCapability(device))
-            print(
-                f"  {ordinal}: {name}, sm_{major}{minor}, {_outputs(driver.cuDeviceTotalMem(device))[0] / 2**30:.1f} GiB"
-            )
+            (memory,) = _outputs(driver.cuDeviceTotalMem(device))
+            print(f"  {ordinal}: {name}, sm_{major}{minor}, {memory / 2**30:.1f} GiB")
     except RuntimeError as error:
         print(f"  none: {error}")
         advice.append("The driver finds no usable GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES.")

@@ -122,6 +122,15 @@ def test_a_list_member_can_be_cleared_and_set_again():
         assert len(config.attrs) == len(value or ())
 
 
+def test_a_new_list_leaves_copies_and_views_of_the_old_one_alone():
+    for take in (lambda config: copy.copy(config).attrs[0], lambda config: config.attrs[0], copy.copy):
+        config = driver.CUlaunchConfig(attrs=[driver.CUlaunchAttribute(id=1)])
+        config.attrs = [driver.CUlaunchAttribute(id=2)]
+        earlier = take(config)
+        config.attrs = [driver.CUlaunchAttribute(id=3)]
+        assert (getattr(earlier, "attrs", [earlier])[0].id, config.attrs[0].id) == (2, 3)
+
+
 def test_a_refused_value_leaves_the_member_as_it_was():
     properties, config = (
         driver.CUdevprop(maxGridSize=[1, 2, 3]),

@@ -52,6 +52,14 @@ static bool is_plain_struct(const cl_type *type, PyObject *object) {
     return Py_IS_TYPE(object, &type->cls->type) && given->count == 1 && cl_ledger_is_empty(cl_struct_place(given).kept);
 }
 
+/* Bytes with no NUL inside, and which cannot start with a byte order mark. */
+static bool is_plain_text(PyObject *object) {
+    if (!PyBytes_CheckExact(object))
+        return false;
+    const char *text = PyBytes_AS_STRING(object);
+    return (unsigned char)text[0] < 0x80 && strlen(text) == (size_t)PyBytes_GET_SIZE(object);
+}
+
 /* Returns how many leading items were converted without running Python code. */
 static Py_ssize_t store_quickly(const cl_type *item, PyObject *const *objects, Py_ssize_t count,
                                 char *restrict memory) {
@@ -59,6 +67,11 @@ static Py_ssize_t store_quickly(const cl_type *item, PyObject *const *objects, P
     if (item->form == CL_STRUCT) {
         for (; !(item->flags & CL_HAS_LISTS) && i < count && is_plain_struct(item, objects[i]); i++)
             memcpy(memory + i * item->size, ((cl_struct *)objects[i])->data, item->size);
+        return i;
+    }
+    if (item->form == CL_TEXT) {
+        for (; i < count && is_plain_text(objects[i]); i++)
+            ((char **)memory)[i] = PyBytes_AS_STRING(objects[i]);
         return i;
     }
     for (cl_value value; i < count && cl_value_from_quickly(item, objects[i], &value); i++)
@@ -186,6 +199,17 @@ static int store_sequence(const destination *to, const cl_type *item, PyObject *
         if (store_item(to, item, objects[i], cl_place_at(place, (size_t)i * item->size)) < 0)
             return cl_error_at("item %zd", i);
     return 0;
+}
+
+bool cl_array_refill(cl_hold *hold, PyObject *object) {
+    const cl_type *item = hold->member->type->item;
+    Py_ssize_t count = PyList_CheckExact(object) ? PyList_GET_SIZE(object) : 0;
+    if (!count || (uint64_t)count != hold->span.size || item->form != CL_STRUCT || hold->source || hold->kept)
+        return false;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!is_plain_struct(item, PyList_GET_ITEM(object, i)))
+            return false;
+    return store_quickly(item, PySequence_Fast_ITEMS(object), count, hold->span.address) == count;
 }
 
 int cl_array_from(cl_frame *frame, const cl_type *type, PyObject *object, unsigned flags, cl_span *span) {

@@ -81,13 +81,6 @@ int cl_frame_retain(cl_frame *frame, PyObject *object) {
     return arena ? cl_arena_keep(arena, Py_NewRef(object)) : -1;
 }
 
-void *cl_frame_subject(const cl_frame *frame) {
-    const cl_parameter *parameter = &frame->function->parameters[frame->function->subject];
-    void *value = frame->values[frame->function->subject].p;
-    bool by_value = !parameter->kind && parameter->argument >= 0;
-    return by_value || !value ? value : *(void **)value;
-}
-
 void cl_frame_failed(const cl_frame *frame, int index) {
     const cl_parameter *parameter = &frame->function->parameters[index];
     cl_error_at("%s() %s '%s'", frame->function->signature.name, parameter->argument < 0 ? "output" : "argument",

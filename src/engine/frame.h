@@ -43,10 +43,16 @@ CL_EXPORT int cl_frame_set_count(cl_frame *frame, const cl_parameter *parameter,
 /* The arena of frame->retained, or NULL with an exception. */
 CL_EXPORT cl_arena *cl_frame_lasting_arena(cl_frame *frame);
 CL_EXPORT int cl_frame_retain(cl_frame *frame, PyObject *object);
-/* The value of the handle parameter `subject`, be it passed by value or by pointer. */
-CL_EXPORT void *cl_frame_subject(const cl_frame *frame);
 /* Adds the function and the parameter to the pending exception. */
 CL_EXPORT CL_COLD void cl_frame_failed(const cl_frame *frame, int index);
+
+/* The value of the handle parameter `subject`, be it passed by value or by pointer. */
+static inline void *cl_frame_subject(const cl_frame *frame) {
+    const cl_parameter *parameter = &frame->function->parameters[frame->function->subject];
+    void *value = frame->values[frame->function->subject].p;
+    bool by_value = !parameter->kind && parameter->argument >= 0;
+    return by_value || !value ? value : *(void **)value;
+}
 
 /* What must outlive the call, borrowed, or NULL if that is nothing. */
 static inline PyObject *cl_frame_retained(const cl_frame *frame) {

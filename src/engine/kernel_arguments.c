@@ -152,6 +152,10 @@ CL_INLINE int pack_one(cl_arena *arena, PyObject *object, PyObject *cls, cl_valu
         *cell = type->size == sizeof(float) ? (cl_value){.f = (float)number} : (cl_value){.d = number};
         return 0;
     }
+    if (type && type->form == CL_BOOL && PyBool_Check(object)) {
+        cell->u = object == Py_True;
+        return 0;
+    }
     if ((!type || !scalar_base) && !(type = learn_scalars(cls)))
         return -1;
     return typed_argument(type, object, cell);

@@ -153,11 +153,6 @@ PyObject *cl_kept_with(uint32_t family, const void *handle) {
     return list;
 }
 
-uint32_t cl_subject_family(const cl_frame *frame) {
-    const cl_type *type = frame->function->parameters[frame->function->subject].type;
-    return type->form == CL_ARRAY ? type->item->family : type->family;
-}
-
 int cl_run_and_keep(cl_frame *frame) {
     if (cl_frame_invoke(frame) < 0)
         return -1;

@@ -255,8 +255,14 @@ static int fill_list(cl_hold *hold, PyObject *object) {
     return cl_array_hold(hold, member->type, object);
 }
 
-static int set_list(PyObject *self, PyObject *value, void *member) {
-    return cl_member_set_held(self, value, member, fill_list);
+static int set_list(PyObject *self, PyObject *value, void *closure) {
+    const cl_member *member = closure;
+    /* A struct that is used again mostly gets a list like the last, whose memory is free unless it has views. */
+    bool may_refill = CL_HAS_GIL && value && !((cl_struct *)self)->readonly && !(member->flags & CL_SETS_COUNT);
+    cl_hold *hold = may_refill ? cl_hold_find(cl_member_place(self, member)) : NULL;
+    bool is_done = hold && Py_REFCNT(hold) == 2 && hold->member == member && cl_array_refill(hold, value);
+    Py_XDECREF(hold);
+    return is_done ? 0 : cl_member_set_held(self, value, member, fill_list);
 }
 
 const cl_access cl_access_list = {get_list, set_list};

@@ -92,8 +92,16 @@ def _import_on_use(name: str) -> "ModuleType":
     return sys.modules["cuda.bindings.utils"]
 
 
+def create(spec: "ModuleSpec") -> "ModuleType":
+    """Other threads import submodules as soon as the package is in sys.modules, so its folder is settled before."""
+    nvidia_folder, _ = spec.loader_state = choose()
+    spec.submodule_search_locations = [nvidia_folder or FOLDER]
+    return type(sys)(spec.name)
+
+
 def become(module: "ModuleType") -> None:
-    nvidia_folder, reason = choose()
+    assert module.__spec__
+    nvidia_folder, reason = module.__spec__.loader_state
     _point_at(module, nvidia_folder or FOLDER)
     if not nvidia_folder:
         vars(module).update(__version__=API_VERSION, __doc__="CUDA's C libraries for Python, served by culean.")
@@ -106,7 +114,6 @@ def become(module: "ModuleType") -> None:
 
     if reason != "CULEAN=off":
         warnings.warn(f"{reason}: using NVIDIA's package. Set CULEAN=on to use culean.", RuntimeWarning, stacklevel=2)
-    assert module.__spec__
     assert module.__file__
     loader = importlib.machinery.SourceFileLoader(module.__name__, module.__file__)
     module.__loader__ = module.__spec__.loader = loader

@@ -107,6 +107,21 @@ CL_INLINE bool cl_tuple_reclaim(PyObject *tuple) {
 #define CL_HAS_GIL true
 #endif
 
+/* For an object that lasts as long as the process and that no other thread has seen yet. Threads without a GIL
+   would otherwise fight over the cache line of its reference count. Returns `object`, which may be NULL. */
+static inline PyObject *cl_immortal(PyObject *object) {
+#ifdef Py_GIL_DISABLED
+    if (object && !_Py_IsImmortal(object)) {
+        if (PyObject_GC_IsTracked(object))
+            PyObject_GC_UnTrack(object);
+        object->ob_tid = _Py_UNOWNED_TID;
+        object->ob_ref_local = _Py_IMMORTAL_REFCNT_LOCAL;
+        object->ob_ref_shared = 0;
+    }
+#endif
+    return object;
+}
+
 /* The head of an int subclass with fields of its own: it leaves room for any 64-bit value. */
 typedef struct {
     PyLongObject head;

@@ -135,7 +135,8 @@ static int add_enumerator(builder *build, const cl_type *type, const cl_enumerat
         size_t slot = (size_t)member->number;
         while (cls->members[slot & cls->mask])
             slot++;
-        cls->members[slot & cls->mask] = Py_NewRef(member);
+        cls->members[slot & cls->mask] = Py_NewRef(cl_immortal((PyObject *)member));
+        cl_immortal(member->value);
         member->doc = enumerator->doc;
     }
     Py_XDECREF(name);
@@ -191,6 +192,7 @@ PyTypeObject *cl_enum_create(const cl_type *type) {
         Py_XDECREF(created);
         return NULL;
     }
+    cl_immortal(build.singletons);
     created->tp_vectorcall = class_call;
     PyType_Modified(created);
     return cls->type = created;

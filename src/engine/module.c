@@ -66,7 +66,7 @@ static int add_constants(const cl_module *module, PyObject *namespace) {
         PyObject *value = constant->text        ? PyUnicode_FromString(constant->text)
                           : constant->is_signed ? PyLong_FromLongLong((long long)constant->value)
                                                 : PyLong_FromUnsignedLongLong(constant->value);
-        if (add(namespace, constant->name, value) < 0)
+        if (add(namespace, constant->name, cl_immortal(value)) < 0)
             return -1;
     }
     return 0;
@@ -92,7 +92,7 @@ static PyMethodDef status_methods[] = {
 static int start_status_dialect(cl_module *module, PyObject *object) {
     if (!module->only_success) {
         module->success = cl_enum_find(module->status->enum_class, 0);
-        if (!(module->only_success = PyTuple_Pack(1, module->success)))
+        if (!(module->only_success = cl_immortal(PyTuple_Pack(1, module->success))))
             return -1;
     }
     return PyModule_AddFunctions(object, status_methods);

@@ -251,6 +251,8 @@ class Types:
                 next(item for item in struct.members if item.c_name == member.other).other = member.c_name
         for member in struct.members:
             struct.flags |= self._inherited_flags(member, struct)
+        if "resolve" not in self.rules.library and not any(item.initial for item in struct.members):
+            struct.flags.add("may_grow")
 
     def _describe_member(self, member: Member, ctype: CType, options: Options) -> None:
         member.access = options.get("access", member.access)

@@ -24,9 +24,12 @@ static PyObject *plain_message(PyObject *error) {
 }
 
 int(cl_error_at)(const char *format, ...) {
-    if (PyErr_ExceptionMatches(PyExc_MemoryError))
-        return -1;
     PyObject *error = PyErr_GetRaisedException();
+    /* One without a message means that there is no memory for one. */
+    if (PyErr_GivenExceptionMatches(error, PyExc_MemoryError) && !plain_message(error)) {
+        PyErr_SetRaisedException(error);
+        return -1;
+    }
     va_list arguments;
     va_start(arguments, format);
     PyObject *place = PyUnicode_FromFormatV(format, arguments);

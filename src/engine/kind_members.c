@@ -6,7 +6,7 @@
 #include "values.h"
 
 static int take_request(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *Py_UNUSED(object)) {
-    char *data = frame->values[index].p = cl_arena_zeroed(&frame->arena, parameter->type->size);
+    char *data = frame->values[index].p = cl_arena_zeroed(&frame->arena, cl_room(parameter->type, 1));
     if (data)
         cl_struct_initialise(parameter->type, data);
     return data ? 0 : -1;

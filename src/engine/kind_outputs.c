@@ -7,7 +7,21 @@
 #include "values.h"
 
 /* No CUDA result comes near this, while a list of so many objects would take gigabytes. */
-enum { MOST_ITEMS = 1 << 26 };
+enum { MOST_ITEMS = 1 << 26, FEW_ITEMS = 1 << 16 };
+
+/* Asks for all that a long result will take in one piece, and touches none of it. Where memory is limited that fails
+   at once, and not after the call, with the last of it used up by small objects. */
+static int check_memory(const cl_type *type, uint64_t count) {
+    const cl_type *item = type->form == CL_ARRAY ? type->item : NULL;
+    bool is_list = item && !(type->flags & (CL_AS_NUMPY | CL_AS_MEMORYVIEW | CL_AS_STRUCTS));
+    size_t each = !is_list ? 0 : item->form == CL_STRUCT ? 2 * sizeof(cl_struct) : sizeof(cl_handle);
+    uint64_t bytes = item ? cl_plus(cl_room(item, count), cl_times(count, item->size + each)) : count;
+    void *trial = PyMem_RawCalloc(1, bytes);
+    PyMem_RawFree(trial);
+    return trial ? 0
+                 : cl_refuse(PyExc_MemoryError, "a count of %llu needs about %llu MiB, which are not to be had",
+                             (unsigned long long)count, (unsigned long long)(bytes >> 20));
+}
 
 /* Works out how much room the output needs. Returns as cl_kind.prepare does. */
 static int measure(cl_frame *frame, const cl_parameter *parameter, int index) {
@@ -17,6 +31,8 @@ static int measure(cl_frame *frame, const cl_parameter *parameter, int index) {
     if (!parameter->query && frame->sizes[index] > MOST_ITEMS)
         return cl_refuse(PyExc_ValueError, "expected a count from 0 to %d, got %lld", MOST_ITEMS,
                          (long long)frame->sizes[index]);
+    if (frame->sizes[index] > FEW_ITEMS && check_memory(parameter->type, frame->sizes[index]) < 0)
+        return -1;
     return cl_frame_set_count(frame, parameter, frame->sizes[index]);
 }
 
@@ -55,8 +71,7 @@ static int prepare_array(cl_frame *frame, const cl_parameter *parameter, int ind
     uint64_t count = frame->sizes[index];
     char *items = NULL;
     /* A null array is how CUDA is asked for the count alone. */
-    if ((count || parameter->flags & CL_REQUIRED) &&
-        !(items = cl_arena_zeroed(&frame->arena, cl_times(count, item->size))))
+    if ((count || parameter->flags & CL_REQUIRED) && !(items = cl_arena_zeroed(&frame->arena, cl_room(item, count))))
         return -1;
     for (uint64_t i = 0; item->flags & CL_VERSIONED && i < count; i++)
         cl_struct_initialise(item, items + i * item->size);

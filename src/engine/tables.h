@@ -48,6 +48,7 @@ enum {
     CL_AS_STRUCTS = 1 << 9,   /* an array that reads as one CL_SEQUENCE object */
     CL_HEXADECIMAL = 1 << 10, /* bytes that repr shows as hex digits */
     CL_VERSIONED = 1 << 11,   /* a struct with a member that starts non-zero */
+    CL_MAY_GROW = 1 << 12,    /* a struct that a newer library may take to be longer: see cl_room */
 };
 
 typedef struct {
@@ -313,6 +314,16 @@ static inline uint64_t cl_times(uint64_t left, uint64_t right) {
 /* A hash of `bits` bits. Addresses lie at regular distances, which multiplying by the golden ratio scatters. */
 static inline size_t cl_scatter(uintptr_t address, int bits) {
     return address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - bits);
+}
+
+/* The driver is asked for each function's ABI by version, and a versioned struct tells its own size. Other libraries
+   are found by name alone, and have lengthened structs under the same name, so those get room to grow into. */
+static inline uint64_t cl_grown(uint64_t bytes) { return cl_plus(cl_times(bytes, 3), 256); }
+
+/* The bytes to allocate for `count` items that a library may write. */
+static inline uint64_t cl_room(const cl_type *type, uint64_t count) {
+    uint64_t bytes = cl_times(count, type->size);
+    return type->flags & CL_MAY_GROW ? cl_grown(bytes) : bytes;
 }
 
 #define CL_REDUCE_DOC "__reduce__($self, /)\n--\n\nHelper for pickle."

@@ -26,5 +26,7 @@ void cl_cufile_version(char *text, size_t size);
 
 /* A `run` whose only parameter is a struct of statistics, which differs in length between releases. */
 CL_EXPORT int cl_run_statistics(cl_frame *frame);
+/* A `run` whose only parameter is a buffer for the driver's properties, which a later release may lengthen. */
+CL_EXPORT int cl_run_properties(cl_frame *frame);
 
 #endif

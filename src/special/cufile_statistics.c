@@ -5,15 +5,13 @@
 #include "members.h"
 
 int cl_run_statistics(cl_frame *frame) {
-    enum { ROOM_FOR_NEWER_RELEASES = 3 };
     char *given = frame->values[0].p;
     if (!given)
         return cl_frame_invoke(frame);
     bool is_current = CL_FIND(cufile, cuFileReadv);
     size_t size = frame->function->parameters[0].type->size, ours = sizeof(CUfileStatsLevel1_t);
     size_t theirs = is_current ? ours : offsetof(CUfileStatsLevel1_t, readv_ops);
-    char *written =
-        is_current || !PyErr_Occurred() ? cl_arena_allocate(&frame->arena, ROOM_FOR_NEWER_RELEASES * size) : NULL;
+    char *written = is_current || !PyErr_Occurred() ? cl_arena_allocate(&frame->arena, cl_grown(size)) : NULL;
     if (!written)
         return -1;
     frame->values[0].p = memset(written, 0, size);
@@ -25,4 +23,18 @@ int cl_run_statistics(cl_frame *frame) {
         memcpy(given + ours, written + theirs, size - ours);
     }
     return 0;
+}
+
+int cl_run_properties(cl_frame *frame) {
+    enum { SIZE = sizeof(CUfileDrvProps_t) };
+    char *given = frame->values[0].p;
+    if (frame->sizes[0] == CL_UNKNOWN)
+        return cl_frame_invoke(frame);
+    char *written = cl_arena_allocate(&frame->arena, cl_grown(SIZE));
+    if (!written)
+        return -1;
+    frame->values[0].p = memcpy(written, given, SIZE);
+    int outcome = cl_frame_invoke(frame);
+    memcpy(given, written, SIZE);
+    return outcome;
 }

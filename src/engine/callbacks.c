@@ -54,6 +54,9 @@ int64_t cl_callback_invoke(const cl_callback *callback, const void *const *argum
         PyErr_WriteUnraisable(PyTuple_GET_ITEM(closure, 0));
         answer.i = callback->failure;
     }
+    /* The callable may have made such a call of its own. */
+    if (callback->data < 0)
+        current_closure = closure;
     Py_DECREF(closure);
     PyGILState_Release(state);
     cl_python_leave();
@@ -171,10 +174,15 @@ static int set_function(PyObject *self, PyObject *value, void *closure) {
     cl_value address;
     if (!value || function_from(member->type, member->detail, value, &address) < 0)
         return value ? cl_member_failed(self, member) : cl_member_set_held(self, NULL, member, fill_function);
-    PyObject *data = assigned(self, member->other);
-    int outcome = set_pair(self, member->other, value, data);
+    int outcome;
+    PyObject *data;
+    Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
+    data = assigned(self, member->other);
+    outcome =
+        set_pair(self, member->other, value, data) < 0 ? -1 : cl_member_set_held(self, value, member, fill_function);
+    Py_END_CRITICAL_SECTION();
     Py_XDECREF(data);
-    return outcome < 0 ? -1 : cl_member_set_held(self, value, member, fill_function);
+    return outcome;
 }
 
 const cl_access cl_access_callback = {cl_member_get_value, set_function};
@@ -183,24 +191,30 @@ static int set_data(PyObject *self, PyObject *value, void *closure) {
     const cl_member *member = closure;
     if (!value)
         return cl_member_set_held(self, NULL, member, fill_data);
-    PyObject *function = assigned(self, member->other);
     int outcome = -1;
+    PyObject *function;
+    Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
+    function = assigned(self, member->other);
     /* A struct that the library filled in may hold a trampoline whose callable it does not know. */
     if (function && PyLong_Check(function) &&
         PyLong_AsVoidPtr(function) == (void *)((const cl_callback *)member->other->detail)->trampoline)
         cl_refuse(PyExc_ValueError, "assign '%s' again before '%s'", member->other->name, member->name);
     else
         outcome = set_pair(self, member, function, value);
+    Py_END_CRITICAL_SECTION();
     Py_XDECREF(function);
     return outcome;
 }
 
 static PyObject *get_data(PyObject *self, void *closure) {
     const cl_member *member = closure;
-    PyObject *function = assigned(self, member->other);
-    PyObject *data = !function                      ? NULL
-                     : is_python_function(function) ? assigned(self, member)
-                                                    : cl_member_get_value(self, closure);
+    PyObject *function, *data;
+    Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
+    function = assigned(self, member->other);
+    data = !function                      ? NULL
+           : is_python_function(function) ? assigned(self, member)
+                                          : cl_member_get_value(self, closure);
+    Py_END_CRITICAL_SECTION();
     Py_XDECREF(function);
     return data;
 }

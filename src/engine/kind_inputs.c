@@ -118,13 +118,19 @@ static int take_structs(cl_frame *frame, const cl_parameter *parameter, int inde
     cl_place place = cl_struct_place(given);
     uint64_t count = (uint64_t)given->count;
     /* The check holds for a private copy even if another thread changes the struct during the call. */
-    bool copies = !cl_ledger_is_empty(place.kept) && given->memory && !(parameter->flags & CL_WRITTEN);
-    char *data = copies ? cl_arena_allocate(&frame->arena, count * type->size) : place.data;
+    bool is_written = parameter->flags & CL_WRITTEN;
+    bool copies = type->flags & CL_HAS_POINTERS && given->memory && !(is_written && type != parameter->type);
+    char *data = copies ? cl_arena_allocate(&frame->arena, (count + is_written) * type->size) : place.data;
     if (copies && !data)
         return -1;
     frame->objects[index] = object;
     set_span(frame, index, (cl_span){data, given->memory ? count : CL_UNKNOWN});
-    return type->flags & CL_HAS_POINTERS ? cl_place_check(frame, type, place, count, data) : 0;
+    if (type->flags & CL_HAS_POINTERS && cl_place_check(frame, type, place, count, data) < 0)
+        return -1;
+    /* A second copy comes after the first, for finish_struct to tell what the library has changed. */
+    if (copies && is_written)
+        memcpy(data + count * type->size, data, Py_MIN(count, 1) * type->size);
+    return 0;
 }
 
 static bool stands_for_address(const cl_parameter *parameter, PyObject *object) {
@@ -136,11 +142,15 @@ static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index
     const cl_type *type = parameter->type;
     cl_struct *given = (cl_struct *)object;
     bool is_exact = Py_IS_TYPE(object, &type->cls->type);
-    /* With no list to count and no hold to check, there is only the pointer to pass. */
+    /* With no list to count and no hold to check, there are only the bytes to pass. */
     if (CL_LIKELY(is_exact && !(type->flags & CL_HAS_LISTS) && !(parameter->flags & CL_WRITTEN) && given->count == 1 &&
                   cl_ledger_is_empty(cl_struct_place(given).kept))) {
         frame->objects[index] = object;
-        set_span(frame, index, (cl_span){given->data, 1});
+        bool copies = type->flags & CL_HAS_POINTERS && given->memory;
+        char *data = copies ? cl_arena_allocate(&frame->arena, type->size) : given->data;
+        if (copies && !data)
+            return -1;
+        set_span(frame, index, (cl_span){copies ? memcpy(data, given->data, type->size) : data, 1});
         return 0;
     }
     frame->objects[index] = NULL;
@@ -152,7 +162,14 @@ static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index
 }
 
 static int finish_struct(cl_frame *frame, const cl_parameter *Py_UNUSED(parameter), int index) {
-    return frame->objects[index] ? cl_struct_adopt_lists((cl_struct *)frame->objects[index]) : 0;
+    cl_struct *given = (cl_struct *)frame->objects[index];
+    if (!given)
+        return 0;
+    const char *after = frame->values[index].p, *before = after + (size_t)given->count * given->type->size;
+    for (size_t at = 0; after != given->data && at < given->type->size; at += sizeof(void *))
+        if (memcmp(after + at, before + at, sizeof(void *)) != 0)
+            memcpy(given->data + at, after + at, sizeof(void *));
+    return cl_struct_adopt_lists(given);
 }
 
 const cl_kind cl_kind_struct = {.take = take_struct, .finish = finish_struct};

@@ -25,9 +25,9 @@ size_t cl_ledger_seek(const cl_ledger *ledger, size_t offset);
    Changes nothing on failure. */
 int cl_ledger_splice(cl_ledger *ledger, size_t start, size_t removed, size_t added);
 
-/* `ledger` may be NULL. */
+/* `ledger` may be NULL. Without the GIL a count of 0 could be stale at once, so there no ledger passes for empty. */
 static inline bool cl_ledger_is_empty(const PyObject *ledger) {
-    return !ledger || !atomic_load_explicit(&((cl_ledger *)ledger)->count, memory_order_relaxed);
+    return !ledger || (CL_HAS_GIL && !atomic_load_explicit(&((cl_ledger *)ledger)->count, memory_order_relaxed));
 }
 
 #endif

@@ -209,7 +209,11 @@ static int set_text(PyObject *self, PyObject *value, void *member) {
 }
 
 static PyObject *get_text(PyObject *self, void *member) {
-    PyObject *text = cl_member_get_value(self, member);
+    PyObject *text;
+    /* No other thread may let go of the characters meanwhile. */
+    Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
+    text = cl_member_get_value(self, member);
+    Py_END_CRITICAL_SECTION();
     if (text == Py_None && ((cl_struct *)self)->type->flags & CL_RAISING)
         Py_SETREF(text, cl_text_to(((cl_member *)member)->type, "", 0));
     return text;

@@ -16,9 +16,11 @@ static PyTypeObject memory_type = {
 /* An object that is nothing but zeroed memory for `count` structs. */
 static PyObject *memory_new(const cl_type *type, uint64_t count, char **data) {
     size_t slack = type->align > sizeof(void *) ? type->align : 0;
-    PyObject *memory = PyObject_Calloc(1, cl_plus(cl_times(count, type->size), sizeof(PyObject) + slack));
+    PyObject *memory = PyObject_Calloc(1, cl_plus(cl_room(type, count), sizeof(PyObject) + slack));
     if (!memory)
-        return PyErr_NoMemory();
+        return count == 1 ? PyErr_NoMemory()
+                          : PyErr_Format(PyExc_MemoryError, "no memory for %llu of %s", (unsigned long long)count,
+                                         cl_short_name(type->name));
     *data = (char *)(memory + 1);
     if (slack)
         *data += -(uintptr_t)*data & (slack - 1);
@@ -56,6 +58,13 @@ static void struct_track(cl_struct *self) {
         PyObject_GC_Track(self);
 }
 
+/* Without the GIL, the ledger is the lock of a struct's pointers, and so is there from the start. Steals `self`. */
+CL_INLINE cl_struct *with_lock(cl_struct *self) {
+    if (!CL_HAS_GIL && self && self->type->flags & CL_HAS_POINTERS && cl_struct_expect_holds(self) < 0)
+        Py_CLEAR(self);
+    return self;
+}
+
 void cl_struct_initialise(const cl_type *type, char *data) {
     if (!(type->flags & CL_VERSIONED))
         return;
@@ -89,7 +98,7 @@ cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count) {
     cl_struct *self = struct_allocate(cls, data, memory, (Py_ssize_t)count);
     if (self)
         self->is_whole = may_be_spare;
-    return self;
+    return with_lock(self);
 }
 
 PyObject *cl_struct_copy_of(const cl_type *type, const void *memory, uint64_t count) {
@@ -107,7 +116,7 @@ cl_struct *cl_struct_view(PyTypeObject *cls, cl_place place, PyObject *memory, P
         if (place.kept || (memory && PyObject_IS_GC(memory)))
             struct_track(self);
     }
-    return self;
+    return with_lock(self);
 }
 
 int cl_struct_expect_holds(cl_struct *self) {

@@ -105,7 +105,7 @@ class Program:
             raise TypeError(f"kernel(): name: expected a str, got {type(name).__name__}")
         _current_context()
         try:
-            handle = _call(driver.cuLibraryGetKernel, self._library, self._symbols.get(name) or name.encode())
+            handle = _call(driver.cuLibraryGetKernel, self._library, self._symbols.get(name) or name)
         except CudaError as error:
             if error.status != driver.CUresult.CUDA_ERROR_NOT_FOUND:
                 raise
@@ -130,20 +130,21 @@ def compile(
     if not any(option.startswith(_ARCHITECTURE_OPTIONS) for option in options):
         options.append(f"--gpu-architecture={_current_architecture()}")
     arguments = [*map(os.fsencode, options), *_include_options()]
-    program = _call(nvrtc.nvrtcCreateProgram, source.encode(), os.fsencode(file), 0, [], [])
+    program = _call(nvrtc.nvrtcCreateProgram, source, os.fsencode(file), 0, [], [])
     try:
         for name in names:
-            _call(nvrtc.nvrtcAddNameExpression, program, name.encode())
+            _call(nvrtc.nvrtcAddNameExpression, program, name)
         (status,) = nvrtc.nvrtcCompileProgram(program, len(arguments), arguments)
         log = _fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog, program).decode(errors="replace")
         log = log.rstrip("\0\n")
         if status:
-            raise CompileError(f"{file} did not compile:\n{log or repr(status)}", int(status), log)
+            shown = os.fsencode(file).decode(errors="replace")
+            raise CompileError(f"{shown} did not compile:\n{log or repr(status)}", int(status), log)
         # CUBIN, since a driver rejects PTX from an NVRTC that is newer than itself.
         cubin = _fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN, program)
         if not cubin:
             raise ValueError("compile(): these options give no CUBIN: name a real architecture, such as sm_90")
-        symbols = {name: _call(nvrtc.nvrtcGetLoweredName, program, name.encode()) for name in names}
+        symbols = {name: _call(nvrtc.nvrtcGetLoweredName, program, name) for name in names}
     finally:
         nvrtc.nvrtcDestroyProgram(program)
     return Program(cubin, log, symbols, keep)

@@ -4,6 +4,8 @@
 #include "errors.h"
 #include "values.h"
 
+_Atomic bool cl_any_call_may_wait;
+
 int cl_frame_invoke(cl_frame *frame) { return cl_frame_invoke_inline(frame->function, frame); }
 
 int cl_frame_length(cl_frame *frame, const cl_parameter *parameter, uint64_t *length) {

@@ -18,11 +18,15 @@ struct cl_frame {
     _Alignas(16) char scratch[2048];
 };
 
+/* Set for good once a library has a callback for its log. Any call may then wait for one that needs the GIL. */
+CL_EXPORT extern _Atomic bool cl_any_call_may_wait;
+
 CL_INLINE int cl_frame_invoke_inline(const cl_function *function, cl_frame *frame) {
     void *address = cl_symbol_address(function->symbol);
     if (CL_UNLIKELY(!address))
         return -1;
-    if (function->flags & CL_KEEPS_GIL) {
+    if (function->flags & CL_KEEPS_GIL &&
+        CL_LIKELY(!atomic_load_explicit(&cl_any_call_may_wait, memory_order_relaxed))) {
         frame->status = function->call(address, frame->values);
     } else {
         PyThreadState *thread = PyEval_SaveThread();

@@ -8,10 +8,12 @@
 
 static _Atomic bool exiting, watching;
 static _Atomic int inside;
+static _Thread_local bool runs_the_exit;
 
 bool cl_python_enter(void) {
     inside++;
-    if (!exiting)
+    /* The exiting thread goes on running finalizers, which may call CUDA, until it has no thread state left. */
+    if (!exiting || (runs_the_exit && PyGILState_GetThisThreadState()))
         return true;
     inside--;
     return false;
@@ -19,25 +21,34 @@ bool cl_python_enter(void) {
 
 void cl_python_leave(void) { inside--; }
 
-/* A thread that asks for the GIL after this point would be ended or hung inside the library. */
-static PyObject *close_gate(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(ignored)) {
+/* A thread that asks for the GIL after this point would be ended or hung inside the library. This is the destructor
+   of an exit handler's argument: atexit drops those once all handlers have run, and any of them may wait for CUDA. */
+static void close_gate(PyObject *Py_UNUSED(capsule)) {
     enum { PATIENCE_MS = 5000 };
-    exiting = true;
+    /* Python code has only emptied the list of handlers, as multiprocessing does in a child. */
+    if (PyEval_GetFrame()) {
+        watching = false;
+        return;
+    }
+    exiting = runs_the_exit = true;
     PyThreadState *thread = PyEval_SaveThread();
     for (int waited = 0; inside > 0 && waited < PATIENCE_MS; waited++)
         cl_system_pause();
     PyEval_RestoreThread(thread);
-    Py_RETURN_NONE;
 }
 
 static void forget_other_threads(void) { inside = 0; }
 
 int cl_python_watch_exit(void) {
-    static PyMethodDef method = {"stop_cuda_callbacks", close_gate, METH_NOARGS, NULL};
     if (watching)
         return 0;
     PyObject *add = cl_import("atexit", "register");
-    PyObject *outcome = add ? PyObject_CallFunction(add, "N", PyCFunction_New(&method, NULL)) : NULL;
+    PyObject *capsule = add ? PyCapsule_New((void *)&exiting, "culean.gate", NULL) : NULL;
+    /* The handler itself has nothing to do, so it is bool(). */
+    PyObject *outcome = capsule ? PyObject_CallFunctionObjArgs(add, &PyBool_Type, capsule, NULL) : NULL;
+    if (outcome)
+        PyCapsule_SetDestructor(capsule, close_gate);
+    Py_XDECREF(capsule);
     Py_XDECREF(add);
     if (!outcome)
         return -1;
@@ -159,6 +170,11 @@ int cl_run_and_keep(cl_frame *frame) {
     PyObject *retained = cl_frame_retained(frame);
     return retained && frame->status == 0 ? cl_keep_with(cl_subject_family(frame), cl_frame_subject(frame), retained)
                                           : 0;
+}
+
+int cl_run_and_listen(cl_frame *frame) {
+    cl_any_call_may_wait = true;
+    return cl_run_and_keep(frame);
 }
 
 /* The entry goes before the call: after it, another thread may be given a new handle at the same address. */

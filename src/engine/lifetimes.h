@@ -33,5 +33,7 @@ static inline uint32_t cl_subject_family(const cl_frame *frame) {
 /* `run` hooks. The first keeps what the call retains with the handle `subject`; the second lets go of it. */
 CL_EXPORT int cl_run_and_keep(cl_frame *frame);
 CL_EXPORT int cl_run_and_release(cl_frame *frame);
+/* As cl_run_and_keep, for the callback of a log. */
+CL_EXPORT int cl_run_and_listen(cl_frame *frame);
 
 #endif

@@ -164,7 +164,8 @@ def test_statistics_from_a_newer_library_stay_inside_the_struct(library):
     assert memory.raw == b"\1" * size + bytes(size)
 
 
-def test_statistics_from_before_readv_land_in_their_members(tmp_path):
+@pytest.mark.parametrize("argument", ["stats", "stats.ptr"])
+def test_statistics_from_before_readv_land_in_their_members(tmp_path, argument):
     # In cuFile 1.15 to 1.18 the first level is 14 words shorter. This one numbers its words from 1.
     words = cufile.stats_level1_dtype.itemsize // 8 - 14
     source = f"long cuFileGetStatsL2(long *s) {{ for (int i = 0; i < {words + 64}; i++) s[i] = i + 1; return 0; }}"
@@ -172,7 +173,7 @@ def test_statistics_from_before_readv_land_in_their_members(tmp_path):
         {stand_in(tmp_path, source)}
         stats = cufile.StatsLevel2()
         stats.basic.readv_ops.ok = 9
-        cufile.get_stats_l2(stats.ptr)
+        cufile.get_stats_l2({argument})
         print(stats.basic.last_batch_write_bytes, stats.basic.readv_ops.ok)
         print(stats.read_size_kb_hist[0], stats.write_size_kb_hist[31])
     """

@@ -128,6 +128,7 @@ static int take_structs(cl_frame *frame, const cl_parameter *parameter, int inde
     if (type->flags & CL_HAS_POINTERS && cl_place_check(frame, type, place, count, data) < 0)
         return -1;
     /* A second copy comes after the first, for finish_struct to tell what the library has changed. */
+    frame->cells[index].p = copies ? data : NULL;
     if (copies && is_written)
         memcpy(data + count * type->size, data, Py_MIN(count, 1) * type->size);
     return 0;
@@ -165,9 +166,10 @@ static int finish_struct(cl_frame *frame, const cl_parameter *Py_UNUSED(paramete
     cl_struct *given = (cl_struct *)frame->objects[index];
     if (!given)
         return 0;
-    const char *after = frame->values[index].p, *before = after + (size_t)given->count * given->type->size;
-    for (size_t at = 0; after != given->data && at < given->type->size; at += sizeof(void *))
-        if (memcmp(after + at, before + at, sizeof(void *)) != 0)
+    const char *after = frame->cells[index].p;
+    size_t to_before = (size_t)given->count * given->type->size;
+    for (size_t at = 0; after && at < given->type->size; at += sizeof(void *))
+        if (memcmp(after + at, after + to_before + at, sizeof(void *)) != 0)
             memcpy(given->data + at, after + at, sizeof(void *));
     return cl_struct_adopt_lists(given);
 }

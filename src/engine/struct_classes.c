@@ -87,7 +87,8 @@ int cl_struct_class_fill(cl_class *cls) {
     cls->type.tp_base = type->flags & CL_SEQUENCE  ? &cl_struct_array_type
                         : type->flags & CL_RAISING ? &cl_raising_struct_type
                                                    : &cl_status_struct_type;
-    cls->type.tp_basicsize = (Py_ssize_t)(sizeof(cl_struct) + type->views * sizeof(PyObject *));
+    /* Python lets a class derive from two structs unless each is larger than their base. */
+    cls->type.tp_basicsize = (Py_ssize_t)(sizeof(cl_struct) + Py_MAX(type->views, 1) * sizeof(PyObject *));
     cls->type.tp_new = struct_new;
     cls->type.tp_setattro = struct_set_attribute;
     return describe_members(cls);

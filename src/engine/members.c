@@ -122,7 +122,10 @@ static PyObject *get_fixed(PyObject *object, void *closure) {
         return cl_numpy_view(object, type, member->offset, count);
     if (type->item->flags & CL_HAS_POINTERS && cl_struct_expect_holds(self) < 0)
         return NULL;
-    return views_of(type->item, cl_member_place(object, member), self->memory, count);
+    PyObject *list = views_of(type->item, cl_member_place(object, member), self->memory, count);
+    for (uint64_t i = 0; list && self->readonly && type->item->form == CL_STRUCT && i < count; i++)
+        ((cl_struct *)PyList_GET_ITEM(list, (Py_ssize_t)i))->readonly = true;
+    return list;
 }
 
 /* Converts everything before it writes anything, so that a refused value leaves the member as it was. */

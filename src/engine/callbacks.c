@@ -178,8 +178,10 @@ static int set_function(PyObject *self, PyObject *value, void *closure) {
     PyObject *data;
     Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
     data = assigned(self, member->other);
-    outcome =
-        set_pair(self, member->other, value, data) < 0 ? -1 : cl_member_set_held(self, value, member, fill_function);
+    outcome = set_pair(self, member->other, value, data);
+    /* Out of memory half way: the earlier function must not stay with the new one's data. */
+    if (outcome == 0 && (outcome = cl_member_set_held(self, value, member, fill_function)) < 0)
+        memset(cl_member_place(self, member).data, 0, sizeof(void *));
     Py_END_CRITICAL_SECTION();
     Py_XDECREF(data);
     return outcome;

@@ -2,7 +2,7 @@
 
 from bench import Operation, Suite
 
-from .driver import ARGUMENTS, QUERIES, launch
+from .driver import ARGUMENTS, ENCODE, QUERIES, launch
 
 DRAIN = "ok(driver.cuStreamSynchronize(stream))"
 # More launches than this in a row would wait for room in the stream's queue.
@@ -50,7 +50,15 @@ SUITE = Suite(
         launch("take4", "four", 4, DRAIN, BURST),
         launch("take16", "sixteen", 16, DRAIN, BURST),
         *QUERIES,
-        Operation("tiled_launch()", "a config, two tensor maps and cuLaunchKernelEx", after=DRAIN, most_loops=BURST),
+        Operation(
+            "tiled_launch()",
+            "a config, two tensor maps and cuLaunchKernelEx",
+            f"CUtensorMap both[2]; for (int i = 0; i < 2; i++) {{ {ENCODE.c}; both[i] = map; }}"
+            "cuLaunchKernelEx(&(CUlaunchConfig){1, 1, 1, 1, 1, 1, 0, (CUstream)$stream}, (CUfunction)$maps,"
+            "(void *[]){both, both + 1}, NULL)",
+            after=DRAIN,
+            most_loops=BURST,
+        ),
         Operation(
             "driver.cuMemcpyHtoDAsync(pointer, pinned, 4096, stream); driver.cuGraphLaunch(executable, stream);"
             "driver.cuMemcpyDtoHAsync(pinned, pointer, 4096, stream); driver.cuStreamSynchronize(stream)",

@@ -138,6 +138,8 @@ def test_a_library_lists_its_kernels(library):
 
 
 def test_the_linker_returns_an_image_that_loads(architecture, cleanup):
+    if nvrtc.version() > divmod(driver.driver_get_version() // 10, 100):
+        pytest.skip("the driver's linker refuses objects from a newer NVRTC")
     program = nvrtc.create_program('extern "C" __global__ void linked() {}', "linked.cu")
     cleanup(nvrtc.destroy_program, program)
     nvrtc.compile_program(program, [f"-arch={architecture}", "-rdc=true"])

@@ -34,14 +34,16 @@ static int give_to_graph(CUgraph graph, void *keeper) {
 
 /* Releases the keeper once the stream has done the work that it has now. */
 static int give_to_stream(CUstream stream, void *keeper) {
-    __auto_type inspect = CL_FUNCTION(driver, cuStreamGetCaptureInfo);
+    /* The current ABI is of 12.3, and the work is queued already when a missing function is noticed. */
+    __auto_type inspect =
+        (PFN_cuStreamGetCaptureInfo_v11030)cl_symbol_address(CL_SYMBOL(driver, cuStreamGetCaptureInfo_v2));
     __auto_type enqueue = inspect ? CL_FUNCTION(driver, cuLaunchHostFunc) : NULL;
     if (!enqueue)
         return -1;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
     CUgraph graph = NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    CUresult status = inspect(stream, &capture, NULL, &graph, NULL, NULL, NULL);
+    CUresult status = inspect(stream, &capture, NULL, &graph, NULL, NULL);
     if (status == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE)
         enqueue(stream, cl_keeper_release, keeper);
     PyEval_RestoreThread(thread);

@@ -3,6 +3,7 @@
 #define CULEAN_DRIVER_SPECIAL_H
 
 #include "driver_symbols.h"
+#include "sized_source.h"
 
 /* driver_loader.c: the hooks of cl_library. */
 void *cl_driver_resolve(cl_library *library, const cl_symbol *symbol);

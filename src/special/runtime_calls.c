@@ -76,10 +76,17 @@ int cl_runtime_make_pitched_pointer(cl_frame *frame) {
     return -1;
 }
 
-/* The header does not say that cudart copies the struct, so it lives as long as the callback in it. */
+/* The header does not say that cudart copies the struct, so it gets one that lives as long as the graph. */
 int cl_runtime_begin_recapture(cl_frame *frame) {
-    PyObject *data = frame->objects[frame->function->subject + 1];
-    if (data && cl_frame_retained(frame) && cl_frame_retain(frame, data) < 0)
-        return -1;
+    int index = frame->function->subject + 1;
+    if (frame->objects[index]) {
+        size_t size = frame->function->parameters[index].type->size;
+        void *copy = cl_frame_retain(frame, frame->objects[index]) < 0
+                         ? NULL
+                         : cl_arena_allocate(cl_frame_lasting_arena(frame), size);
+        if (!copy)
+            return -1;
+        frame->values[index].p = memcpy(copy, frame->values[index].p, size);
+    }
     return cl_driver_keep_with_graph(frame);
 }

@@ -37,14 +37,16 @@ static bool is_flat(PyObject *object) {
     return flat;
 }
 
-/* Takes a struct or a list as the engine does. What was taken stays in the cell, a sequence as a tuple. */
+/* Takes a struct or a list as the engine does. A list stays in the cell, as a tuple if it was a sequence. */
 static int take_and_remember(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
-    bool is_list = parameter->type->form == CL_ARRAY;
-    if (is_list && !cl_is_struct(object) && PySequence_Check(object) && !is_flat(object) &&
+    if (parameter->type->form != CL_ARRAY)
+        return cl_kind_struct.take(frame, parameter, index, object);
+    if (!cl_is_struct(object) && PySequence_Check(object) && !is_flat(object) &&
         !(object = cl_sequence_snapshot(&frame->arena, object)))
         return -1;
+    int outcome = cl_kind_array.take(frame, parameter, index, object);
     frame->cells[index].p = object;
-    return (is_list ? &cl_kind_array : &cl_kind_struct)->take(frame, parameter, index, object);
+    return outcome;
 }
 
 /* ---- Batches ---- */
@@ -218,10 +220,10 @@ const cl_runtime_extents cl_runtime_copy_3d = {check_3d}, cl_runtime_copy_3d_pee
 /* ---- The kind ---- */
 
 static int prepare_copies(cl_frame *frame, const cl_parameter *parameter, int index) {
-    PyObject *given = frame->cells[index].p;
     bool is_list = parameter->type->form == CL_ARRAY;
+    PyObject *given = is_list ? frame->cells[index].p : frame->objects[index];
     int outcome = is_list ? cl_kind_array.prepare(frame, parameter, index) : 0;
-    if (!cl_is_struct(given) && !PyTuple_Check(given))
+    if (!given || (!cl_is_struct(given) && !PyTuple_Check(given)))
         return outcome;
     const cl_runtime_extents *extents = parameter->detail;
     const void *other = parameter->other < 0 ? NULL : frame->values[parameter->other].p;

@@ -103,6 +103,9 @@ foreach(library IN LISTS CULEAN_LIBRARIES)
     string(REPLACE . / path ${module})
     culean_module(module_${module} ${bindings}/${path} ${generated}/cuda.bindings.${module}.c)
     target_link_libraries(module_${module} PRIVATE culean_${library})
+    # Over thousands of small functions, padding and separate cold parts cost more bytes than they save time.
+    target_compile_options(module_${module} PRIVATE
+                           "$<$<C_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition;-falign-jumps=1>")
   endforeach()
 endforeach()
 

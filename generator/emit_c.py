@@ -308,11 +308,6 @@ class _ModuleWriter:
         for function in module.functions:
             self.function(function)
         self.table("PyMethodDef methods", map(_method, module.functions))
-        self.lines.append(
-            "static const cl_function *const functions[] = {"
-            + "".join(f"&function_{item.name}, " for item in module.functions)
-            + "NULL};"
-        )
         self.table("const cl_export exports", (f'{{"{name}", &{item.key}}}' for name, item in module.exports.items()))
         self.table("const cl_export dtypes", (f'{{"{name}", &{item.key}}}' for name, item in module.dtypes.items()))
         self.table("const cl_constant constants", (self.constant(*item) for item in module.constants.items()))
@@ -328,7 +323,7 @@ class _ModuleWriter:
             library=f"&cl_{self.library.name}_library",
             status=module.status and f"&{module.status.key}",
             error_name=module.error and f'"{module.name}.{module.error}"',
-            **{name: name for name in ("functions", "methods", "exports", "dtypes", "constants", "errors")},
+            **{name: name for name in ("methods", "exports", "dtypes", "constants", "errors")},
             **module.hooks,
         )
         self.lines.append(f"static cl_module module = {fields};")

@@ -14,43 +14,24 @@ Options = dict[str, Any]
 
 DIALECTS = ("status", "raising")
 POINTER_FLAGS = {"optional", "retained", "takes_address", "path", "takes_bytes", "required", "written"}
-_SHAPE = {"name", "type", "container", "length", "sets", "callback", "address", "annotation"} | POINTER_FLAGS
+_SHAPE = f"name type container length sets callback address annotation {' '.join(POINTER_FLAGS)}"
+# The keys that the entries of each table may have. The entries of these tables are named by patterns.
 _KEYS = {
-    "functions": {
-        "exclude",
-        "name",
-        "run",
-        "subject",
-        "call",
-        "returns",
-        "bare",
-        "doc",
-        "annotation",
-        "order",
-        "version",
-    },
-    "parameters": _SHAPE
-    | {"kind", "direction", "filled", "ask", "default", "other", "second", "attributes", "detail"}
-    | {"takes", "gives", "fills"},
-    "members": _SHAPE | {"access", "hidden", "active", "initial", "hexadecimal", "detail"},
-    "types": {
-        "exclude",
-        "name",
-        "family",
-        "base",
-        "plain",
-        "prefix",
-        "sequence",
-        "dtype",
-        "methods",
-        "failure",
-        "also",
-        "also_prefix",
-        "internal",
-    },
-    "enumerators": {"exclude", "name", "also", "error"},
+    "functions": "exclude name run subject call returns bare doc annotation order version",
+    "parameters": f"{_SHAPE} kind direction filled ask default other second attributes detail takes gives fills",
+    "members": f"{_SHAPE} access hidden active initial hexadecimal detail",
+    "types": "exclude name family base plain prefix sequence dtype methods failure also also_prefix internal",
+    "enumerators": "exclude name also error",
 }
-_TABLES = {"library", "modules", "variants", "attributes", "groups"}
+_NAMED_KEYS = {
+    "modules": """dialect doc constants not_constants constant_prefixes error error_prefixes prefixes type_prefixes
+        keep_versions words reserved_parameters reserved_members take_addresses text chars bytes numbers
+        extra_methods error_slots explain finish""",
+    "variants": "of prototype dialect",
+    "groups": "members prefix suffix type doc",
+}
+_LIBRARY_KEYS = """name install file headers defines status versioned special sources links archives archive_sources
+    resolve version describe too_small keep_gil"""
 
 
 def libraries() -> list[str]:
@@ -81,13 +62,16 @@ class Rules:
         self.tables: dict[str, Options] = tomllib.loads((ROOT / f"api/{library}.toml").read_text(encoding="utf-8"))
         self.library = self.tables["library"]
         self._used: set[tuple[str, str]] = set()
-        if unknown := self.tables.keys() - _KEYS.keys() - _TABLES:
-            raise self.error(f"unknown tables {sorted(unknown)}")
-        for table, allowed in _KEYS.items():
+        self._check_keys("the file", self.tables, " ".join([*_KEYS, *_NAMED_KEYS, "library", "attributes"]))
+        self._check_keys("[library]", self.library, _LIBRARY_KEYS)
+        for table, allowed in (_KEYS | _NAMED_KEYS).items():
             for pattern, entry in self.table(table).items():
-                keys = {key for part in (entry, *(entry.get(name, {}) for name in DIALECTS)) for key in part}
-                if unknown := keys - allowed - set(DIALECTS):
-                    raise self.error(f"[{table}] {pattern}: unknown keys {sorted(unknown)}")
+                for part in (entry, *(entry.get(name, {}) for name in DIALECTS)):
+                    self._check_keys(f"[{table}] {pattern}", part, " ".join([allowed, *DIALECTS]))
+
+    def _check_keys(self, where: str, entry: Options, allowed: str) -> None:
+        if unknown := entry.keys() - allowed.split():
+            raise self.error(f"{where}: unknown keys {sorted(unknown)}")
 
     def error(self, message: str) -> GeneratorError:
         return GeneratorError(f"api/{self.name}.toml: {message}")

@@ -1,4 +1,4 @@
-"""The manual's Python runs, and its links lead somewhere. The code of kernel.md needs a GPU: see gpu/test_examples.py."""
+"""The manual's Python runs, and its links lead somewhere. gpu/test_examples.py runs the code of kernel.md."""
 
 import re
 from pathlib import Path

@@ -266,7 +266,6 @@ struct cl_module {
     PyModuleDef definition;
     cl_library *library;
     const cl_type *status;
-    const cl_function *const *functions; /* in the order of `methods` */
     PyMethodDef *methods;
     PyMethodDef *extra_methods;
     const cl_export *exports; /* bases come first; each list ends with a NULL name */

@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 BUILD := build/$(notdir $(VENV))
 export PATH := $(BIN):$(PATH)
 
-.PHONY: example test bench lint format install
+.PHONY: example test sanitize coverage bench lint format install
 
 example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
@@ -18,9 +18,31 @@ test: install $(VENV)/test.done
 bench: install $(VENV)/test.done
 	$(BIN)/python -m bench $(ARGS)
 
+INSTALL = $(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --force-reinstall
+
 install: $(VENV)/build.done
-	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --force-reinstall \
-		-Cbuild-dir=$(BUILD) -Ccmake.define.CULEAN_WERROR=ON $(OPTIONS) .
+	$(INSTALL) -Cbuild-dir=$(BUILD) -Ccmake.define.CULEAN_WERROR=ON $(OPTIONS) .
+
+# One build serves both sanitize and coverage. It needs GCC, and stands in for the ordinary one while the tests run.
+INSTRUMENTED := $(BUILD)-instrumented
+INSTRUMENTS = -Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all --coverage
+# Under ASan, dlopen ignores its caller's run path, through which NVRTC finds its builtins.
+BUILTINS = $(firstword $(wildcard $(abspath $(VENV))/lib/python*/site-packages/nvidia/cu13/lib/libnvrtc-builtins.so.*))
+# Python frees little at exit, so leaks are left to tests/test_memory.py. STACKS=30 shows where memory came from.
+STACKS ?= 0
+SANITIZED = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $(BUILTINS)" PYTHONMALLOC=malloc \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16:malloc_context_size=$(STACKS) \
+	UBSAN_OPTIONS=print_stacktrace=1
+
+sanitize: $(VENV)/test.done
+	$(INSTALL) -Cbuild-dir=$(INSTRUMENTED) -Ccmake.build-type=Instrumented -Cinstall.strip=false \
+		-Ccmake.define.CMAKE_C_FLAGS="$(INSTRUMENTS)" -Ccmake.define.CULEAN_INLINE_CALLS=OFF .
+	find $(INSTRUMENTED) -name '*.gcda' -delete
+	$(SANITIZED) $(BIN)/python -m pytest -n auto --capture=sys --sanitized $(ARGS); \
+		status=$$?; $(MAKE) install; exit $$status
+
+coverage: sanitize
+	$(BIN)/python tools/line_coverage.py $(INSTRUMENTED) 90
 
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 

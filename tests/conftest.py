@@ -1,4 +1,30 @@
+import fnmatch
+
 import pytest
+
+# What `make sanitize` leaves out.
+_NOT_SANITIZED = (
+    # These spend their time in tools or in NVIDIA's package, and tests/stress reaches the same C.
+    "test_compare_*",
+    "test_dependants.py*",
+    "test_docstrings.py*",
+    "test_install.py*",
+    "test_stub*",
+    "test_introspection.py::test_help_*",
+    # This waits for malloc to reuse an address, which AddressSanitizer prevents.
+    "test_destroy_twice.py::test_the_real_library_survives_it*",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sanitized", action="store_true", help="leave out the tests that sanitizers have no use for")
+
+
+def pytest_collection_modifyitems(config, items):
+    patterns = _NOT_SANITIZED if config.getoption("sanitized") else ()
+    left_out = [item for item in items if any(fnmatch.fnmatch(item.nodeid, f"tests/{name}") for name in patterns)]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session", autouse=True)

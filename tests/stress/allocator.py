@@ -1,0 +1,46 @@
+"""Loads allocations.c. Imports nothing of culean's, so that it can watch the first import."""
+
+import _imp
+import contextlib
+import ctypes
+import functools
+import importlib.util
+from pathlib import Path
+
+from . import compiled
+
+
+@functools.cache
+def allocations():
+    path = compiled("allocations", Path(__file__).with_name("allocations.c").read_text())
+    return importlib.util.module_from_spec(importlib.util.spec_from_file_location("allocations", path))
+
+
+@contextlib.contextmanager
+def hooked(fake, name, refused=-1):
+    """Puts `shield` or `refuse` of allocations.c in front of a fake."""
+    helper, slot = ctypes.CDLL(allocations().__file__), ctypes.c_void_p.in_dll(fake.library, "fake_hook")
+    ctypes.c_void_p.in_dll(helper, "shielded_hook").value = earlier = slot.value
+    ctypes.c_int.in_dll(helper, "refused_function").value = refused
+    slot.value = ctypes.cast(helper[name], ctypes.c_void_p).value
+    try:
+        yield
+    finally:
+        slot.value = earlier
+
+
+def raised(outcome):
+    """The exception class in an outcome of `fail_at`, or None."""
+    return outcome if isinstance(outcome, type) and issubclass(outcome, BaseException) else None
+
+
+def starved_import(name):
+    """Imports a module again and again, one allocation further each time. Returns the outcomes and its names."""
+    spec, outcomes = importlib.util.find_spec(name), set()
+    for position in range(100_000):
+        module = _imp.create_dynamic(spec)
+        reached, outcome = allocations().fail_at(position, _imp.exec_dynamic, (module,))
+        outcomes.add(raised(outcome))
+        if not reached:
+            return outcomes, sorted(vars(module))
+    raise AssertionError(f"{name} allocates without end")

@@ -66,6 +66,9 @@ def attempt(arguments, function, values, status=0):
 def is_false_promise(function, parameter, value):
     is_read = parameter.kind in _READS_ADDRESSES or (function.run == "cl_driver_dump_logs" and parameter.kind)
     is_read = is_read or (parameter.kind and parameter.c_name == function.subject and "callback" not in parameter.kind)
+    is_read = is_read or any(
+        f"*{parameter.c_name}" in item.length for item in function.parameters if parameter.kind == "buffer"
+    )
     number = number_of(value) if view_of(value) is None else None
     return is_read and bool(number) and -(2**63) <= number < 2**64 and (number > 0 or "raises" in function.flags)
 

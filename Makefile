@@ -27,16 +27,18 @@ install: $(VENV)/build.done
 INSTRUMENTED := $(BUILD)-instrumented
 INSTRUMENTS = -Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all --coverage
 # Under ASan, dlopen ignores its caller's run path, through which NVRTC finds its builtins.
-BUILTINS = $(firstword $(wildcard $(abspath $(VENV))/lib/python*/site-packages/nvidia/cu13/lib/libnvrtc-builtins.so.*))
+BUILTINS := $(abspath $(INSTRUMENTED))/builtins
 # Python frees little at exit, so leaks are left to tests/test_memory.py. STACKS=30 shows where memory came from.
 STACKS ?= 0
-SANITIZED = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $(BUILTINS)" PYTHONMALLOC=malloc \
+SANITIZED = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so)" LD_LIBRARY_PATH=$(BUILTINS) PYTHONMALLOC=malloc \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16:malloc_context_size=$(STACKS) \
 	UBSAN_OPTIONS=print_stacktrace=1
 
 sanitize: $(VENV)/test.done
 	$(INSTALL) -Cbuild-dir=$(INSTRUMENTED) -Ccmake.build-type=Instrumented -Cinstall.strip=false \
 		-Ccmake.define.CMAKE_C_FLAGS="$(INSTRUMENTS)" -Ccmake.define.CULEAN_INLINE_CALLS=OFF .
+	mkdir -p $(BUILTINS)
+	ln -sf $(abspath $(VENV))/lib/python*/site-packages/nvidia/cu13/lib/libnvrtc-builtins.so.* $(BUILTINS)
 	find $(INSTRUMENTED) -name '*.gcda' -delete
 	$(SANITIZED) $(BIN)/python -m pytest -n auto --capture=sys --sanitized $(ARGS); \
 		status=$$?; $(MAKE) install; exit $$status

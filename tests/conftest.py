@@ -7,7 +7,7 @@ _NOT_SANITIZED = (
     # These spend their time in tools or in NVIDIA's package, and tests/stress reaches the same C.
     "test_compare_*",
     "test_dependants.py*",
-    "test_docstrings.py*",
+    "test_docs*",
     "test_install.py*",
     "test_stub*",
     "test_introspection.py::test_help_*",

@@ -53,6 +53,21 @@ def test_the_engine_survives_an_import_that_runs_out_of_memory():
     """)
 
 
+def test_a_callback_never_stays_with_the_data_of_its_replacement():
+    python("""
+        import copy
+        from cuda.bindings import driver
+        from stress.allocator import allocations
+        first, failures = driver.CUDA_HOST_NODE_PARAMS(fn=print, userData=7), 0
+        for position in range(20):
+            node = copy.copy(first)
+            failures += allocations().fail_at(position, setattr, (node, "fn", 0x1234))[1] is MemoryError
+            function, data = memoryview(node).cast("Q")
+            assert bytes(node) == bytes(first) or (function in (0, 0x1234) and data == 7), position
+        assert failures
+    """)
+
+
 class Data(bytearray):
     pass
 

@@ -209,7 +209,9 @@ class Annotations:
                 return "int"
             case "list" if member.type.item and "as_structs" not in member.type.flags:
                 return f"list[{self.reads(member.type.item)}]"
-            case "value" | "view" | "fixed" | "list" | "address" | "callback" | "kernel_arguments" | "text":
+            case "callback":
+                return f"{self.reads(member.type)} | _t.UserData"
+            case "value" | "view" | "fixed" | "list" | "address" | "kernel_arguments" | "text":
                 return union([self.reads(member.type), "None" * (member.type.form == "text")])
             case "callback_data":
                 return "_t.UserData"

@@ -47,6 +47,7 @@ CL_INLINE bool cl_take_bytes_quickly(cl_frame *frame, const cl_parameter *parame
     }
     if (!PyBytes_CheckExact(object) || parameter->flags & (CL_WRITTEN | CL_SKIPS_MARK))
         return false;
+    frame->objects[index] = object;
     value->p = PyBytes_AS_STRING(object);
     frame->sizes[index] = (uint64_t)PyBytes_GET_SIZE(object);
     return true;

@@ -1,7 +1,7 @@
 /* Callbacks and their user data, as parameters and as members.
 
    A C function goes to the library as it is. A Python callable goes as its trampoline, and the user data
-   becomes a closure: the tuple (callable, data). */
+   becomes a closure: the tuple (callable, data, list of what lives as long as the closure). */
 #include "callbacks.h"
 
 #include "errors.h"
@@ -18,7 +18,7 @@ static PyObject *argument_to(const cl_type *type, const void *argument) {
         return cl_value_to(type, argument);
     const void *data = *(const void *const *)argument;
     PyObject *copy = data ? cl_struct_copy_of(type, data, 1) : Py_NewRef(Py_None);
-    if (copy && data && cl_struct_adopt_lists((cl_struct *)copy) < 0)
+    if (copy && data && (cl_struct_adopt_lists((cl_struct *)copy) < 0 || cl_struct_adopt_callbacks(copy) < 0))
         Py_CLEAR(copy);
     return copy;
 }
@@ -63,6 +63,31 @@ int64_t cl_callback_invoke(const cl_callback *callback, const void *const *argum
     return answer.i;
 }
 
+/* ---- Closures that come back from a library ---- */
+
+/* The trampolines that have been handed out. Each module has one for each of its few types of callback. */
+enum { MOST_TRAMPOLINES = 64 };
+static void *_Atomic trampolines[MOST_TRAMPOLINES];
+
+static void remember_trampoline(void *trampoline) {
+    for (int i = 0; i < MOST_TRAMPOLINES; i++) {
+        void *known = trampolines[i];
+        if ((!known && atomic_compare_exchange_strong(&trampolines[i], &known, trampoline)) || known == trampoline)
+            return;
+    }
+}
+
+static bool is_trampoline(const void *function) {
+    for (int i = 0; i < MOST_TRAMPOLINES && trampolines[i]; i++)
+        if (trampolines[i] == function)
+            return true;
+    return false;
+}
+
+PyObject *cl_closure_companions(const void *function, void *data) {
+    return is_trampoline(function) ? PyTuple_GET_ITEM((PyObject *)data, 2) : NULL;
+}
+
 /* ---- Conversion ---- */
 
 /* A ctypes function is callable too, but its buffer holds a C function pointer. */
@@ -77,6 +102,7 @@ static bool is_plain(PyObject *object) {
 static int function_from(const cl_type *type, const cl_callback *callback, PyObject *object, cl_value *out) {
     if (is_python_function(object)) {
         out->u = (uintptr_t)callback->trampoline;
+        remember_trampoline(out->p);
         return cl_python_watch_exit();
     }
     if (!PyCallable_Check(object))
@@ -96,7 +122,7 @@ static int function_from(const cl_type *type, const cl_callback *callback, PyObj
 static int data_from(cl_arena *arena, PyObject *function, PyObject *data, cl_span *span) {
     if (!function || !is_python_function(function))
         return cl_span_from(arena, data, 0, span);
-    *span = (cl_span){PyTuple_Pack(2, function, data), CL_UNKNOWN};
+    *span = (cl_span){Py_BuildValue("(OO[])", function, data), CL_UNKNOWN};
     return cl_arena_keep(arena, span->address);
 }
 
@@ -187,7 +213,15 @@ static int set_function(PyObject *self, PyObject *value, void *closure) {
     return outcome;
 }
 
-const cl_access cl_access_callback = {cl_member_get_value, set_function};
+/* A callable reads as itself: its trampoline is of no use without the closure. */
+static PyObject *get_function(PyObject *self, void *member) {
+    PyObject *function = assigned(self, member);
+    if (function && !is_python_function(function))
+        Py_SETREF(function, cl_member_get_value(self, member));
+    return function;
+}
+
+const cl_access cl_access_callback = {get_function, set_function};
 
 static int set_data(PyObject *self, PyObject *value, void *closure) {
     const cl_member *member = closure;
@@ -197,9 +231,8 @@ static int set_data(PyObject *self, PyObject *value, void *closure) {
     PyObject *function;
     Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
     function = assigned(self, member->other);
-    /* A struct that the library filled in may hold a trampoline whose callable it does not know. */
-    if (function && PyLong_Check(function) &&
-        PyLong_AsVoidPtr(function) == (void *)((const cl_callback *)member->other->detail)->trampoline)
+    /* A struct made from bytes may hold a trampoline whose callable it does not know. */
+    if (function && PyLong_Check(function) && is_trampoline(PyLong_AsVoidPtr(function)))
         cl_refuse(PyExc_ValueError, "assign '%s' again before '%s'", member->other->name, member->name);
     else
         outcome = set_pair(self, member, function, value);
@@ -222,3 +255,32 @@ static PyObject *get_data(PyObject *self, void *closure) {
 }
 
 const cl_access cl_access_callback_data = {get_data, set_data};
+
+static void *pointer_of(PyObject *self, const cl_member *member) {
+    return (cl_value){.i = cl_integer_load(&cl_type_address, cl_member_place(self, member).data)}.p;
+}
+
+static int adopt_callback(PyObject *self, const cl_member *member) {
+    if (!is_trampoline(pointer_of(self, member)))
+        return 0;
+    PyObject *closure = pointer_of(self, member->other), *function = PyTuple_GET_ITEM(closure, 0);
+    return set_pair(self, member->other, function, PyTuple_GET_ITEM(closure, 1)) < 0
+               ? -1
+               : cl_member_set_held(self, function, member, fill_function);
+}
+
+int cl_struct_adopt_callbacks(PyObject *self) {
+    const cl_struct *parent = (cl_struct *)self;
+    int outcome = 0;
+    for (uint32_t i = 0; outcome == 0 && i < parent->type->count; i++) {
+        const cl_member *member = &parent->type->members[i];
+        if (member->access == &cl_access_callback) {
+            outcome = adopt_callback(self, member);
+        } else if (member->active && member->type->form == CL_STRUCT && member->active(parent->data)) {
+            PyObject *part = member->access->get(self, (void *)member);
+            outcome = part ? cl_struct_adopt_callbacks(part) : -1;
+            Py_XDECREF(part);
+        }
+    }
+    return outcome;
+}

@@ -193,7 +193,8 @@ static int check_hold(cl_frame *frame, cl_hold *hold, const char *pointer) {
         return -1;
     if (member->type->form != CL_ARRAY)
         return cl_check_bytes(hold->span.size, needed);
-    if (!hold->span.address && member->flags & CL_OPTIONAL)
+    /* A list that is `written` is one that the library replaces with its own. */
+    if (member->flags & CL_WRITTEN || (!hold->span.address && member->flags & CL_OPTIONAL))
         return 0;
     if (cl_check_items(hold->span.size, needed) < 0)
         return -1;

@@ -88,6 +88,7 @@ static int take_whole_image(cl_frame *frame, const cl_parameter *parameter, int 
 }
 
 static int take_image(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
+    frame->objects[index] = object;
     if (take_whole_image(frame, parameter, index, object) < 0)
         return -1;
     cl_span span = {frame->values[index].p, frame->sizes[index]};
@@ -97,7 +98,14 @@ static int take_image(cl_frame *frame, const cl_parameter *parameter, int index,
     return 0;
 }
 
-const cl_kind cl_kind_image = {.take = take_image, .prepare = prepare_buffer};
+/* As in C, the size of a text may count the NUL that follows a bytes object. */
+static int prepare_image(cl_frame *frame, const cl_parameter *parameter, int index) {
+    uint64_t size = frame->sizes[index];
+    bool counts_end = size != CL_UNKNOWN && parameter->length && parameter->length(frame->values) == size + 1;
+    return counts_end && PyBytes_Check(frame->objects[index]) ? 0 : prepare_buffer(frame, parameter, index);
+}
+
+const cl_kind cl_kind_image = {.take = take_image, .prepare = prepare_image};
 
 /* ---- Structs and arrays ---- */
 

@@ -100,9 +100,14 @@ def argument(nvml, name, position, parameter):
     return VALUES.get(parameter, position + 2)
 
 
+def parameters_of(function):
+    """The reference has no `query`, which may be left out."""
+    return [name for name in inspect.signature(function).parameters if name != "query"]
+
+
 def arguments(nvml, name):
     """An argument of its own for each place."""
-    parameters = enumerate(inspect.signature(getattr(nvml, name)).parameters)
+    parameters = enumerate(parameters_of(getattr(nvml, name)))
     return {parameter: argument(nvml, name, position, parameter) for position, parameter in parameters}
 
 
@@ -162,5 +167,5 @@ def surface():
         elif isinstance(value, type):
             found[name] = members(value), hasattr(value, "__len__")
         else:
-            found[name] = list(inspect.signature(value).parameters) if callable(value) else value
+            found[name] = parameters_of(value) if callable(value) else value
     return found

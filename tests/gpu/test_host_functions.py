@@ -21,8 +21,8 @@ class Counter:
         self.seen.append(data)
 
 
-def is_released(watched):
-    deadline = time.monotonic() + 5
+def is_released(watched, seconds=5):
+    deadline = time.monotonic() + seconds
     while watched() is not None and time.monotonic() < deadline:
         time.sleep(0.001)
     return watched() is None

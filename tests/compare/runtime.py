@@ -72,6 +72,7 @@ def runtime_arguments(rt):
 def every_call(plans):
     """Calls the functions that `plans` names."""
     use_fake()
+    fake.load("driver")  # which keeps a recapture's callback data with its graph
     others = functions_of(status.load("runtime")).keys() - plans.keys()
     return status.every_call("runtime", "runtime", plans, runtime_arguments, others)
 

@@ -1,4 +1,4 @@
-/* Quotes, in an exception, what the driver's error log says about the call that has just failed.
+/* Quotes, in an exception, what the driver's outputs and its error log say about the call that has just failed.
 
    All threads share the log. Each line is "[time][thread][CUDA][level] message", and the messages about one failed
    call end with "Returning <status> (<its name>) from <function>". A log in any other form gives no note. */
@@ -75,10 +75,26 @@ static size_t gather(const cl_frame *frame, char *log) {
     return found ? found - 1 : 0;
 }
 
+void cl_driver_explain_outputs(cl_frame *frame, PyObject *error) {
+    const cl_function *function = frame->function;
+    if (function->symbol == CL_SYMBOL(driver, cuMemBatchDecompressAsync)) {
+        size_t index = *(const size_t *)frame->values[3].p;
+        if (index < frame->values[1].u)
+            cl_add_note(error, PyUnicode_FromFormat("error index: %zu", index));
+    } else if (strstr(function->symbol->name, "GraphExecUpdate")) {
+        const CUgraphExecUpdateResultInfo *info = frame->values[2].p;
+        if (info->result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
+            cl_add_note(error,
+                        PyUnicode_FromFormat("GraphExecUpdateResult(%d), error node: %zu, error from node: %zu",
+                                             (int)info->result, (size_t)info->errorNode, (size_t)info->errorFromNode));
+    }
+}
+
 void cl_driver_explain(cl_frame *frame, PyObject *error) {
     /* Polling loops get this status all the time, and it is no fault. */
     if (frame->status == CUDA_ERROR_NOT_READY)
         return;
+    cl_driver_explain_outputs(frame, error);
     char *log = read_log(&frame->arena);
     size_t length = log ? gather(frame, log) : 0;
     cl_add_note(error, length ? PyUnicode_DecodeUTF8(log, (Py_ssize_t)length, "backslashreplace") : NULL);

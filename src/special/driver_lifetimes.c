@@ -3,6 +3,7 @@
    Where the driver cannot take an object over, its keeper is never released: a leak is the lesser harm. */
 #include "driver_special.h"
 
+#include "callbacks.h"
 #include "lifetimes.h"
 
 /* A keeper for what a successful call retained. NULL if there is none to make, or with an exception. */
@@ -62,11 +63,31 @@ int cl_driver_keep_with_graph(cl_frame *frame) {
     return keeper ? give_to_graph(cl_frame_subject(frame), keeper) : outcome_without_keeper();
 }
 
-int cl_driver_keep_with_node(cl_frame *frame) {
+/* Before 13.1 a driver does not tell which graph a node is in. But a Python callable that the node has now lives as
+   long as that graph, so its successor can live with it. */
+static int keep_with_predecessor(cl_frame *frame) {
+    __auto_type read = CL_FUNCTION(driver, cuGraphHostNodeGetParams);
+    if (!read)
+        return -1;
+    CUDA_HOST_NODE_PARAMS earlier = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    CUresult status = read(cl_frame_subject(frame), &earlier);
+    PyEval_RestoreThread(thread);
+    PyObject *companions = status == CUDA_SUCCESS ? cl_closure_companions((void *)earlier.fn, earlier.userData) : NULL;
     void *keeper = invoke_with_keeper(frame);
-    /* Only drivers from 13.1 on tell which graph a node is in. */
-    __auto_type find = keeper ? CL_FIND(driver, cuGraphNodeGetContainingGraph) : NULL;
+    if (keeper && companions && PyList_Append(companions, cl_frame_retained(frame)) == 0)
+        cl_keeper_release(keeper);
+    return outcome_without_keeper();
+}
+
+int cl_driver_keep_with_node(cl_frame *frame) {
+    if (!cl_frame_retained(frame))
+        return cl_frame_invoke(frame);
+    __auto_type find = CL_FIND(driver, cuGraphNodeGetContainingGraph);
     if (!find)
+        return PyErr_Occurred() ? -1 : keep_with_predecessor(frame);
+    void *keeper = invoke_with_keeper(frame);
+    if (!keeper)
         return outcome_without_keeper();
     CUgraph graph;
     PyThreadState *thread = PyEval_SaveThread();
@@ -75,16 +96,75 @@ int cl_driver_keep_with_node(cl_frame *frame) {
     return status == CUDA_SUCCESS ? give_to_graph(graph, keeper) : 0;
 }
 
-/* An executable graph may be destroyed while it runs, so each launch holds what its updates brought. */
+/* The parameters may go to another graph and outlast this one. */
+int cl_driver_read_callback(cl_frame *frame) {
+    if (cl_frame_invoke(frame) < 0)
+        return -1;
+    return frame->status == CUDA_SUCCESS ? cl_struct_adopt_callbacks(frame->objects[frame->function->subject]) : 0;
+}
+
+/* ---- Executable graphs ---- */
+
+/* What updates have brought to the executable graph `subject`: a dict from each node to what it uses now, and from
+   None to a list of what was replaced since the last launch. A new reference; NULL if there is none to find or make,
+   or with an exception. */
+static PyObject *updates_of(const cl_frame *frame, bool makes) {
+    uint32_t family = cl_subject_family(frame);
+    PyObject *kept = cl_kept_with(family, cl_frame_subject(frame));
+    PyObject *updates = kept ? PySequence_GetItem(kept, 0) : makes && !PyErr_Occurred() ? PyDict_New() : NULL;
+    if (updates && !kept && cl_keep_with(family, cl_frame_subject(frame), updates) < 0)
+        Py_CLEAR(updates);
+    Py_XDECREF(kept);
+    return updates;
+}
+
+static int record_update(PyObject *updates, void *node, PyObject *retained) {
+    PyObject *key = PyLong_FromVoidPtr(node), *earlier = NULL, *replaced = NULL;
+    int outcome = key ? PyDict_GetItemRef(updates, key, &earlier) : -1;
+    if (earlier && earlier != Py_None) {
+        replaced = PyObject_CallMethod(updates, "setdefault", "O[]", Py_None);
+        outcome = replaced ? PyList_Append(replaced, earlier) : -1;
+    }
+    if (outcome >= 0)
+        outcome = PyDict_SetItem(updates, key, retained ? retained : Py_None);
+    Py_XDECREF(replaced);
+    Py_XDECREF(earlier);
+    Py_XDECREF(key);
+    return outcome;
+}
+
+int cl_driver_update_executable(cl_frame *frame) {
+    if (cl_frame_invoke(frame) < 0)
+        return -1;
+    if (frame->status != CUDA_SUCCESS)
+        return 0;
+    PyObject *retained = cl_frame_retained(frame), *updates = updates_of(frame, retained);
+    int outcome = updates ? record_update(updates, frame->values[frame->function->subject + 1].p, retained)
+                          : outcome_without_keeper();
+    if (outcome < 0)
+        Py_XINCREF(retained);
+    Py_XDECREF(updates);
+    return outcome;
+}
+
+/* An executable graph may be destroyed while it runs, so each launch holds what its updates brought. It also takes
+   over what they replaced: a launch waits for all earlier ones, whoever made them. */
 int cl_driver_launch_graph(cl_frame *frame) {
-    PyObject *kept = cl_kept_with(cl_subject_family(frame), cl_frame_subject(frame));
-    if (!kept)
+    PyObject *updates = updates_of(frame, false), *replaced = NULL;
+    if (!updates)
         return PyErr_Occurred() ? -1 : cl_frame_invoke(frame);
-    int outcome = cl_frame_retain(frame, kept);
-    Py_DECREF(kept);
-    void *keeper = outcome < 0 ? NULL : invoke_with_keeper(frame);
+    bool is_held = cl_frame_retain(frame, updates) == 0 && PyDict_GetItemRef(updates, Py_None, &replaced) >= 0 &&
+                   (!replaced || cl_frame_retain(frame, replaced) == 0);
+    void *keeper = is_held ? invoke_with_keeper(frame) : NULL;
+    /* Another thread's launch may have come first. */
+    if (keeper && replaced && PyDict_DelItem(updates, Py_None) < 0)
+        PyErr_Clear();
+    Py_XDECREF(replaced);
+    Py_DECREF(updates);
     return keeper ? give_to_stream(frame->values[frame->function->subject + 1].p, keeper) : outcome_without_keeper();
 }
+
+/* ---- User objects and libraries ---- */
 
 typedef struct {
     CUhostFn destroy;

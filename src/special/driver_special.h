@@ -3,6 +3,7 @@
 #define CULEAN_DRIVER_SPECIAL_H
 
 #include "driver_symbols.h"
+#include "frame.h"
 #include "sized_source.h"
 
 /* driver_loader.c: the hooks of cl_library. */
@@ -14,12 +15,44 @@ const char *cl_driver_describe(int64_t status);
 CL_EXPORT int cl_driver_keep_with_stream(cl_frame *frame);
 CL_EXPORT int cl_driver_keep_with_graph(cl_frame *frame);
 CL_EXPORT int cl_driver_keep_with_node(cl_frame *frame);
+/* `subject` is the node's parameters, which come out. */
+CL_EXPORT int cl_driver_read_callback(cl_frame *frame);
+/* `subject` is the executable graph, and the node follows it. */
+CL_EXPORT int cl_driver_update_executable(cl_frame *frame);
 /* `subject` is the executable graph, and the stream follows it. */
 CL_EXPORT int cl_driver_launch_graph(cl_frame *frame);
 /* `subject` is the user data, and its destructor follows it. */
 CL_EXPORT int cl_driver_create_user_object(cl_frame *frame);
 /* The parameters end with the JIT options and the library options, each as keys, values and count. */
 CL_EXPORT int cl_driver_load_library(cl_frame *frame);
+
+/* `run` hooks for calls that keep the GIL. */
+
+static inline int cl_driver_invoke_without_gil(cl_frame *frame) {
+    const cl_function *function = frame->function;
+    return cl_frame_invoke_inline(&(cl_function){.symbol = function->symbol, .call = function->call}, frame);
+}
+
+/* Whether the driver asks the device for this attribute each time, which can take many milliseconds. The
+   runtime's attributes have the same numbers. */
+static inline bool cl_driver_attribute_waits(int64_t attribute) {
+    return attribute == CU_DEVICE_ATTRIBUTE_CLOCK_RATE || attribute == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE ||
+           attribute == CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE;
+}
+
+static inline int cl_driver_get_attribute(cl_frame *frame) {
+    const cl_function *function = frame->function;
+    return cl_driver_attribute_waits(frame->values[function->subject].i) ? cl_driver_invoke_without_gil(frame)
+                                                                         : cl_frame_invoke_inline(function, frame);
+}
+
+/* A tensor of rank 1 has no strides, but the driver refuses NULL for them. */
+static inline int cl_driver_encode_tiled(cl_frame *frame) {
+    const cl_function *function = frame->function;
+    if (!frame->values[function->subject].p)
+        frame->values[function->subject].p = &frame->cells[function->subject];
+    return cl_frame_invoke_inline(function, frame);
+}
 
 /* driver_raising.c: the raising dialect's odd shapes. */
 /* A `run` that leaves the driver uncalled when the output array `subject` has room for nothing. */
@@ -28,7 +61,9 @@ CL_EXPORT int cl_driver_fill_unless_empty(cl_frame *frame);
 CL_EXPORT int cl_driver_dump_logs(cl_frame *frame);
 CL_EXPORT extern const cl_kind cl_kind_log_iterator;
 
-/* driver_explain.c: an `explain` hook that quotes the driver's error log. */
+/* driver_explain.c: `explain` hooks. The first, which serves the runtime too, tells the outputs that only a failure
+   fills in. The second also quotes the driver's error log. */
+CL_EXPORT void cl_driver_explain_outputs(cl_frame *frame, PyObject *error);
 CL_EXPORT void cl_driver_explain(cl_frame *frame, PyObject *error);
 
 /* driver_structs.c */

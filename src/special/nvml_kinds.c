@@ -122,6 +122,21 @@ static int take_versioned(cl_frame *frame, const cl_parameter *parameter, int in
 
 const cl_kind cl_kind_nvml_versioned = {.take = take_versioned};
 
+static int take_query(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
+    if (object == Py_None) {
+        object = (PyObject *)cl_struct_new(&parameter->type->cls->type, 1);
+        if (cl_arena_keep(&frame->arena, object) < 0)
+            return -1;
+    }
+    return cl_kind_struct.take(frame, parameter, index, object);
+}
+
+static int finish_query(cl_frame *frame, const cl_parameter *parameter, int index) {
+    return cl_kind_struct.finish(frame, parameter, index);
+}
+
+const cl_kind cl_kind_nvml_query = {.take = take_query, .finish = finish_query, .give = give_object};
+
 /* ---- Metadata ---- */
 
 /* The struct is a view of a bytearray, whose length tells how far the opaque data may reach. */

@@ -17,6 +17,8 @@ CL_EXPORT int cl_nvml_run_in_c_locale(cl_frame *frame);
 CL_EXPORT extern const cl_kind cl_kind_nvml_fields;   /* field values, or their ids; they go in and may come out */
 CL_EXPORT extern const cl_kind cl_kind_nvml_counters; /* the counters of an nvmlPRMCounterList_v1_t, in and out */
 CL_EXPORT extern const cl_kind cl_kind_nvml_uuid;     /* the value of an nvmlUUID_t whose type is set */
+/* A struct that goes in, is filled in and comes out. None stands for a new one. */
+CL_EXPORT extern const cl_kind cl_kind_nvml_query;
 /* A struct that goes in as a copy with the version that our headers give it. */
 CL_EXPORT extern const cl_kind cl_kind_nvml_versioned;
 /* vGPU metadata, whose last member runs on past the end of the struct. `length` is the room to make. */

@@ -29,6 +29,11 @@ static inline int cl_runtime_run_once_started(cl_frame *frame) {
     return cl_runtime_run_first(frame);
 }
 
+static inline int cl_runtime_get_attribute(cl_frame *frame) {
+    bool waits = cl_driver_attribute_waits(frame->values[frame->function->subject].i);
+    return waits ? cl_driver_invoke_without_gil(frame) : cl_runtime_run_once_started(frame);
+}
+
 /* ---- runtime_calls.c ---- */
 
 /* A dim3, an int, or a sequence of one to three ints. */

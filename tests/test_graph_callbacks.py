@@ -1,0 +1,147 @@
+"""Python callables in graph nodes that are read back or updated, with the test playing the driver."""
+
+import struct
+import weakref
+
+import fake
+import pytest
+from cuda.bindings import driver, runtime
+from cuda.bindings._v2 import driver as driver_v2
+from support import ok, python
+from test_callbacks import Recording, is_released, run_on_another_thread
+
+
+class Graphs:
+    """Remembers each host node's function and data, and what the driver would call to let go of them."""
+
+    def __init__(self):
+        self.nodes, self.releases = {}, []
+
+    def __call__(self, call):
+        if call.name == "cuGraphAddHostNode":
+            self.nodes[call["hGraph"]] = call.read("nodeParams")
+        elif call.name.endswith("HostNodeSetParams"):
+            self.nodes[call["hNode"]] = call.read("nodeParams")
+        elif call.name.endswith("HostNodeGetParams"):
+            call.write(1, self.nodes[call[0]])
+        elif call.name.endswith("GraphNodeGetParams"):
+            call.write(1, struct.pack("i12x", 3) + self.nodes[call[0]])
+        elif call.name == "cuUserObjectCreate":
+            self.releases.append((call["destroy"], call["ptr"]))
+        elif call.name == "cuLaunchHostFunc":
+            self.releases.append((call["fn"], call["userData"]))
+        elif "Capture" in call.name:
+            call.write(1, 0)
+
+    def add(self, graph, function):
+        """The node has its graph's number."""
+        ok(driver.cuGraphAddHostNode(graph, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData="data")))
+
+    def run(self, node):
+        run_on_another_thread(*struct.unpack("PP", self.nodes[node]))
+
+    def release(self):
+        run_on_another_thread(*self.releases.pop(0))
+
+
+@pytest.fixture
+def graphs(fake_driver):
+    played = Graphs()
+    with fake_driver.answering(played), fake.load("runtime").answering(played):
+        yield played
+
+
+def watched_function(seen):
+    function = Recording(seen)
+    return function, weakref.ref(function)
+
+
+def from_members(params):
+    data = params.userData if hasattr(params, "userData") else params.user_data
+    return driver.CUDA_HOST_NODE_PARAMS(fn=params.fn, userData=data)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda node: ok(driver.cuGraphHostNodeGetParams(node)),
+        lambda node: from_members(ok(driver.cuGraphHostNodeGetParams(node))),
+        lambda node: from_members(ok(driver.cuGraphNodeGetParams(node)).host),
+        lambda node: from_members(ok(runtime.cudaGraphHostNodeGetParams(node))),
+        lambda node: from_members(ok(runtime.cudaGraphNodeGetParams(node)).host),
+        lambda node: from_members(driver_v2.graph_host_node_get_params(node)),
+    ],
+)
+def test_parameters_that_are_read_back_outlast_their_graph(graphs, read):
+    seen = []
+    function, watched = watched_function(seen)
+    graphs.add(1, function)
+    params = read(1)
+    assert (params.fn, params.userData) == (function, "data")
+    ok(driver.cuGraphAddHostNode(2, [], 0, params))
+    del function, params
+    graphs.release()
+    assert not is_released(watched)
+    graphs.run(2)
+    assert seen == [("data",)]
+    graphs.release()
+    assert is_released(watched)
+
+
+def test_a_c_function_is_read_back_as_its_address(graphs):
+    graphs.nodes[1] = struct.pack("PP", 1234, 56)
+    params = ok(driver.cuGraphHostNodeGetParams(1))
+    assert (int(params.fn), params.userData) == (1234, 56)
+
+
+def update(function, node=1):
+    ok(driver.cuGraphExecHostNodeSetParams(40, node, driver.CUDA_HOST_NODE_PARAMS(fn=function)))
+
+
+@pytest.mark.parametrize("successor", [print, 1234])
+def test_what_an_update_replaces_lives_until_the_next_launch_is_done(graphs, successor):
+    (first, replaced), (second, untouched) = watched_function([]), watched_function([])
+    update(first)
+    update(second, node=2)
+    del first, second
+    ok(driver.cuGraphLaunch(40, 3))
+    update(successor)
+    ok(driver.cuGraphLaunch(40, 3))
+    graphs.release()
+    assert not is_released(replaced)
+    graphs.release()
+    assert is_released(replaced)
+    assert untouched() is not None
+    ok(driver.cuGraphExecDestroy(40))
+    assert is_released(untouched)
+
+
+def test_a_failed_launch_releases_nothing(fake_driver, graphs):
+    function, watched = watched_function([])
+    update(function)
+    del function
+    update(1234)
+    with fake_driver.answering(lambda call: 1):
+        assert driver.cuGraphLaunch(40, 3) == (1,)
+    assert not is_released(watched)
+    ok(driver.cuGraphExecDestroy(40))
+    assert is_released(watched)
+
+
+def test_on_a_driver_before_13_1_a_new_callable_goes_with_the_one_it_replaces():
+    python("""
+        import fake
+        from test_graph_callbacks import *
+        library, graphs, seen = fake.load("driver"), Graphs(), []
+        library.set_version(13000)
+        with library.answering(graphs):
+            graphs.add(1, print)
+            functions, watched = zip(*(watched_function(seen) for _ in range(3)))
+            for function in functions:
+                ok(driver.cuGraphHostNodeSetParams(1, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=7)))
+        del function, functions
+        assert not is_released(watched[2])
+        graphs.run(1)
+        graphs.release()
+        assert seen == [(7,)] and all(map(is_released, watched))
+    """)

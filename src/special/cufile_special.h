@@ -23,14 +23,13 @@ const char *cl_cufile_describe(int64_t status);
 void cl_cufile_version(char *text, size_t size);
 
 /* A `run` for cuFileReadAsync and cuFileWriteAsync. The size that is submitted is the most that the transfer can
-   have. It lies in the caller's memory, which can be read only once every argument has been checked. */
+   have. It is read only from a buffer, and so only once every argument has been checked. */
 static inline int cl_run_queued_transfer(cl_frame *frame) {
     enum { BUFFER = 1, SIZE = 2, OFFSET = 4 };
-    const void *size = frame->values[SIZE].p, *offset = frame->values[OFFSET].p;
-    if (frame->sizes[BUFFER] != CL_UNKNOWN && size && offset) {
+    if (frame->sizes[BUFFER] != CL_UNKNOWN && frame->sizes[SIZE] != CL_UNKNOWN && frame->sizes[OFFSET] != CL_UNKNOWN) {
         uint64_t bytes, start;
-        memcpy(&bytes, size, sizeof bytes);
-        memcpy(&start, offset, sizeof start);
+        memcpy(&bytes, frame->values[SIZE].p, sizeof bytes);
+        memcpy(&start, frame->values[OFFSET].p, sizeof start);
         if (cl_check_bytes(frame->sizes[BUFFER], cl_plus(bytes, start)) < 0) {
             cl_frame_failed(frame, BUFFER);
             return -1;

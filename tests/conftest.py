@@ -8,6 +8,7 @@ _NOT_SANITIZED = (
     "test_compare_*",
     "test_dependants.py*",
     "test_docs*",
+    "test_generator.py*",
     "test_install.py*",
     "test_stub*",
     "test_introspection.py::test_help_*",

@@ -1,12 +1,11 @@
 """The less common ways to make and use structs, enums, dtypes and callbacks."""
 
 import ctypes
-import struct
 
+import fake
 import numpy as np
 import pytest
-from cuda.bindings import driver, nvml
-from cuda.bindings._v2 import driver as raising_driver
+from cuda.bindings import driver, nvml, runtime
 from support import ok
 
 
@@ -105,12 +104,9 @@ def test_a_subclass_of_an_enum_looks_members_up():
 
 
 def test_both_lists_of_a_batch_are_set_together():
-    (cls,) = {
-        item for item in vars(raising_driver).values() if isinstance(item, type) and hasattr(item, "set_dsts_srcs")
-    }
-    batch = cls()
+    batch = driver.CUDA_MEMCPY_BATCH_NODE_PARAMS_V1()
     batch.set_dsts_srcs([1, 2], srcs=[3, 4])
-    assert (batch.count, struct.unpack("2Q", ctypes.string_at(batch.srcs, 16))) == (2, (3, 4))
+    assert (batch.count, list(map(int, batch.dsts + batch.srcs))) == (2, [1, 2, 3, 4])
     with pytest.raises(ValueError, match="got 1 and 2"):
         batch.set_dsts_srcs([1], [3, 4])
 
@@ -128,3 +124,14 @@ def test_a_callback_gets_a_copy_of_the_struct_that_it_is_pointed_at(fake_driver)
         ok(driver.cuDeviceRegisterAsyncNotification(0, lambda given, *_: seen.append(given), None))
     info.info.overBudget.bytesOverBudget = 0
     assert (seen[0].info.overBudget.bytesOverBudget, seen[1]) == (12, None)
+
+
+@pytest.mark.parametrize("function", [lambda *_: 0, 0x1234], ids=["callable", "address"])
+def test_the_callback_data_of_a_recapture_outlasts_the_call(fake_driver, function):
+    data = runtime.cudaGraphRecaptureCallbackData(callbackFunc=function, userData=7)
+    expected = bytes(memoryview(data))
+    with fake.load("runtime").answering() as calls:
+        ok(runtime.cudaStreamBeginRecaptureToGraph(1, 0, 2, data))
+        ok(runtime.cudaStreamBeginRecaptureToGraph(1, 0, 2, runtime.cudaGraphRecaptureCallbackData(userData=8)))
+    del data
+    assert ctypes.string_at(calls[0]["callbackData"], len(expected)) == expected

@@ -14,6 +14,7 @@ from .wild import number_of, view_of
 TOLD, PATTERN = 5, 0xC1
 _TEXT = ctypes.create_string_buffer(b"from the library \xff")
 _OWN_MEMORY = ctypes.create_string_buffer(1 << 16)
+_MARK = b"\xef\xbb\xbf"
 _OUTPUTS = ("array_out", "bytes_out", "member_list", "struct_out", "request")
 
 
@@ -80,7 +81,7 @@ class Library:
         length = TOLD if parameter.ask else self.lengths.get(parameter)
         is_raw = parameter.is_argument and view_of(given) is None and (given is None or number_of(given) is not None)
         if not kind and parameter.is_argument:
-            self.check_number(item, given, value)
+            self.check_number(item, given, value + self._bytes_skipped(parameter, value))
         elif kind in ("", "cell", "log_iterator"):
             self._cell(parameter, value)
         elif kind in _OUTPUTS:
@@ -106,6 +107,14 @@ class Library:
             pointers = (ctypes.c_void_p * (len(given[0]) + 1)).from_address(value)
             assert [bool(place and touch(place, 1, False)) for place in pointers] == [True] * len(given[0]) + [False]
 
+    def _bytes_skipped(self, size, value):
+        """A source that loses its byte order mark gets shorter by as much."""
+        sources = [
+            view_of(self.given.get(item.c_name)) for item in self.function.parameters if item.length == size.c_name
+        ]
+        has_mark = any(view is not None and view.tobytes().startswith(_MARK) for view in sources)
+        return len(_MARK) * (has_mark and value != number_of(self.given[size.c_name]))
+
     def check_number(self, item, given, bits):
         if item.form in INTEGERS:
             number = 0 if given is None and item.form in ("handle", "address") else number_of(given)
@@ -117,7 +126,7 @@ class Library:
         view = view_of(given)
         text = str(given).encode(errors="surrogateescape") if view is None else view.tobytes("A")
         start, _, rest = text.partition(b"\0")
-        assert ctypes.string_at(address) in (start, start.removeprefix(b"\xef\xbb\xbf"))
+        assert ctypes.string_at(address) in (start, start.removeprefix(_MARK))
         assert not is_whole or not rest.strip(b"\0 \t\n\r\v\f"), "text after a NUL was dropped"
 
     def _buffer(self, address, length, is_written, size, is_writable):

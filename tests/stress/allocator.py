@@ -31,7 +31,9 @@ def hooked(fake, name, refused=-1):
 
 def raised(outcome):
     """The exception class in an outcome of `fail_at`, or None."""
-    return outcome if isinstance(outcome, type) and issubclass(outcome, BaseException) else None
+    if not (isinstance(outcome, type) and issubclass(outcome, BaseException)):
+        return None
+    return MemoryError if issubclass(outcome, MemoryError) else outcome  # NumPy has one of its own
 
 
 def starved_import(name):

@@ -132,6 +132,7 @@ PyObject *cl_raise_status(cl_module *module, int64_t status, cl_frame *frame) {
 }
 
 void cl_add_note(PyObject *error, PyObject *note) {
-    Py_XDECREF(note ? PyObject_CallMethod(error, "add_note", "N", note) : NULL);
+    Py_XDECREF(note ? PyObject_CallMethod(error, "add_note", "O", note) : NULL);
+    Py_XDECREF(note);
     PyErr_Clear();
 }

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import sys
 import weakref
 
 import pytest
@@ -13,6 +14,9 @@ from support import python
 from generator.rules import Rules, libraries
 
 MODULES = [name for library in libraries() for name in Rules(library).table("modules")]
+repeats_imports = pytest.mark.skipif(
+    sys.version_info >= (3, 14), reason="PyType_Ready fails for good once it has failed"
+)
 
 
 def test_the_audit_finds_planted_faults():
@@ -35,6 +39,7 @@ def test_no_launch_hides_a_failed_allocation():
     assert summary["failures"] > 100
 
 
+@repeats_imports
 @pytest.mark.parametrize("name", [*MODULES, "cydriver"])
 def test_an_import_that_runs_out_of_memory_says_so_and_can_be_repeated(name):
     outcomes, names = run("culean", allocator.starved_import, f"cuda.bindings.{name}")
@@ -42,6 +47,7 @@ def test_an_import_that_runs_out_of_memory_says_so_and_can_be_repeated(name):
     assert set(names) >= set(vars(importlib.import_module(f"cuda.bindings.{name}"))) - {"__file__"}
 
 
+@repeats_imports
 def test_the_engine_survives_an_import_that_runs_out_of_memory():
     python("""
         import sys

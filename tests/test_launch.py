@@ -300,10 +300,11 @@ def test_making_kernels_leaks_nothing_whether_it_works_or_not(model):
                 with pytest.raises((TypeError, ValueError)):
                     culean.Kernel(FUNCTION, signature)
         model.calls.clear()
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         gc.collect()
         return sys.getallocatedblocks()
 
-    before = blocks_after(10)
+    before = blocks_after(150)
     assert blocks_after(150) - before < 75
 
 

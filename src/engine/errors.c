@@ -1,6 +1,8 @@
 /* Builds the messages of errors.h. */
 #include "errors.h"
 
+#include "exceptions.h"
+
 int(cl_refuse_type)(const char *expected, PyObject *object) {
     const char *given = object == Py_None ? "None" : cl_short_name(Py_TYPE(object)->tp_name);
     return cl_refuse(PyExc_TypeError, "expected %s, got %s", expected, given);
@@ -40,7 +42,7 @@ int(cl_error_at)(const char *format, ...) {
         if (outcome)
             PyObject_SetAttrString(error, "args", outcome);
     } else if (place) {
-        outcome = PyObject_CallMethod(error, "add_note", "N", PyUnicode_FromFormat("in %U", place));
+        cl_add_note(error, PyUnicode_FromFormat("in %U", place));
     }
     Py_XDECREF(outcome);
     Py_XDECREF(place);

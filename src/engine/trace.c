@@ -23,7 +23,9 @@ static PyObject *describe_call(PyObject *name, PyObject *const *args, Py_ssize_t
     PyObject *values = PyTuple_New(count);
     for (Py_ssize_t i = 0; values && i < count; i++)
         PyTuple_SET_ITEM(values, i, Py_NewRef(args[i]));
-    return values ? PyObject_CallMethod(logger, "describe", "ONO", name, values, kwnames ? kwnames : Py_None) : NULL;
+    PyObject *call = values ? PyObject_CallMethod(logger, "describe", "OOO", name, values, kwnames ?: Py_None) : NULL;
+    Py_XDECREF(values);
+    return call;
 }
 
 PyObject *cl_trace_call(PyObject *name, vectorcallfunc function, PyObject *self, PyObject *const *args, size_t nargsf,
@@ -36,7 +38,8 @@ PyObject *cl_trace_call(PyObject *name, vectorcallfunc function, PyObject *self,
     PyObject *result = function(self, args, nargsf, kwnames);
     unsigned long long duration = cl_system_nanoseconds() - start;
     PyObject *error = result ? NULL : PyErr_GetRaisedException();
-    PyObject *logged = PyObject_CallMethod(logger, "write", "NOK", call, result ? result : error, duration);
+    PyObject *logged = PyObject_CallMethod(logger, "write", "OOK", call, result ? result : error, duration);
+    Py_DECREF(call);
     /* The call has happened, so a log that cannot be written must not cost the caller its result. */
     if (!logged)
         PyErr_WriteUnraisable(logger);

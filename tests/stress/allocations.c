@@ -8,7 +8,11 @@ static _Atomic long blocks;
 static long countdown = -1; /* the requests to grant before the one that fails */
 static bool paused;
 
-static bool fails(void) { return !paused && countdown >= 0 && countdown-- == 0; }
+/* From Python 3.13 on NumPy uses the raw allocator, and turns some of its failures into ValueError. */
+static bool fails(const PyMemAllocatorEx *next) {
+    bool is_spared = PY_VERSION_HEX >= 0x030D0000 && next == &allocators[PYMEM_DOMAIN_RAW];
+    return !paused && !is_spared && countdown >= 0 && countdown-- == 0;
+}
 
 static void *counted(void *memory) {
     blocks += memory != NULL;
@@ -17,17 +21,17 @@ static void *counted(void *memory) {
 
 static void *allocate(void *context, size_t size) {
     const PyMemAllocatorEx *next = context;
-    return fails() ? NULL : counted(next->malloc(next->ctx, size));
+    return fails(next) ? NULL : counted(next->malloc(next->ctx, size));
 }
 
 static void *allocate_zeroed(void *context, size_t count, size_t size) {
     const PyMemAllocatorEx *next = context;
-    return fails() ? NULL : counted(next->calloc(next->ctx, count, size));
+    return fails(next) ? NULL : counted(next->calloc(next->ctx, count, size));
 }
 
 static void *resize(void *context, void *memory, size_t size) {
     const PyMemAllocatorEx *next = context;
-    void *moved = fails() ? NULL : next->realloc(next->ctx, memory, size);
+    void *moved = fails(next) ? NULL : next->realloc(next->ctx, memory, size);
     return memory ? moved : counted(moved);
 }
 

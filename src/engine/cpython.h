@@ -153,6 +153,15 @@ static inline PyObject *cl_publish(PyObject *_Atomic *slot, PyObject *object) {
     return earlier;
 }
 
+/* As PyObject_HasAttrString, but a failure is -1 with its exception. */
+static inline int cl_has_attribute(PyObject *object, const char *text) {
+    PyObject *name = PyUnicode_FromString(text), *value = NULL;
+    int found = name ? PyObject_GetOptionalAttr(object, name, &value) : -1;
+    Py_XDECREF(value);
+    Py_XDECREF(name);
+    return found;
+}
+
 /* An interned string, made on first use. Borrowed; NULL with MemoryError. */
 static inline PyObject *cl_intern(PyObject *_Atomic *slot, const char *text) {
     PyObject *name = atomic_load_explicit(slot, memory_order_acquire);

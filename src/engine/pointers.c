@@ -91,11 +91,12 @@ static int whole_text_from(cl_arena *arena, PyObject *object, unsigned flags, cl
     if (PyUnicode_Check(object)) {
         converted = flags & CL_PATH ? PyUnicode_EncodeFSDefault(object)
                                     : PyUnicode_AsEncodedString(object, "utf-8", "surrogateescape");
-    } else if (PyObject_HasAttrString((PyObject *)Py_TYPE(object), "__fspath__")) {
+    } else {
+        int is_path = cl_has_attribute((PyObject *)Py_TYPE(object), "__fspath__");
+        if (is_path <= 0)
+            return is_path ? -1 : cl_refuse_type("bytes, str or a path", object);
         converted = PyOS_FSPath(object);
         flags |= CL_PATH;
-    } else {
-        return cl_refuse_type("bytes, str or a path", object);
     }
     return cl_arena_keep(arena, converted) < 0 ? -1 : whole_text_from(arena, converted, flags, span);
 }

@@ -7,6 +7,7 @@ import pickle
 import culean
 import pytest
 from launch_support import KERNEL, modelled
+from support import python
 
 SOURCE = """
 #include <cuda_fp16.h>
@@ -78,3 +79,16 @@ def test_an_architecture_among_the_options_wins(model):
 def test_wrong_types_are_refused(keywords):
     with pytest.raises(TypeError, match=f"compile\\(\\): {next(iter(keywords))}: expected"):
         culean.compile(**{"source": "", **keywords})
+
+
+def test_it_works_while_the_other_package_serves():
+    code = """
+        import culean, fake, launch_support
+        with launch_support.modelled(fake.load("driver")) as model:
+            succeed = dict.fromkeys(["cuInit", "cuLibraryLoadData"], lambda call: 0)
+            vars(model).update(succeed, cuLibraryGetKernel=lambda call: call.write(0, launch_support.KERNEL))
+            model.sizes = [8]
+            program = culean.compile("// \\u00e9\\ntemplate <class T> __global__ void f(T *x) {}", names=["f<int>"])
+            print(*(type(program.kernel(name, "*i32")).__name__ for name in ("f<int>", "plain")))
+    """
+    assert python(code, side="reference").stdout == "Kernel Kernel\n"

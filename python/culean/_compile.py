@@ -58,6 +58,11 @@ def _texts(parameter: str, given: Iterable[str]) -> list[str]:
     return texts
 
 
+def _utf8(text: str) -> bytes:
+    """NVIDIA's package, which serves these calls under CULEAN=off, takes no str."""
+    return text.encode(errors="surrogateescape")
+
+
 def _fetch(get_size: Callable[..., Any], get: Callable[..., Any], program: nvrtc.nvrtcProgram) -> bytes:
     buffer = bytearray(_call(get_size, program))
     if buffer:
@@ -105,7 +110,7 @@ class Program:
             raise TypeError(f"kernel(): name: expected a str, got {type(name).__name__}")
         _current_context()
         try:
-            handle = _call(driver.cuLibraryGetKernel, self._library, self._symbols.get(name) or name)
+            handle = _call(driver.cuLibraryGetKernel, self._library, self._symbols.get(name) or _utf8(name))
         except CudaError as error:
             if error.status != driver.CUresult.CUDA_ERROR_NOT_FOUND:
                 raise
@@ -130,10 +135,10 @@ def compile(
     if not any(option.startswith(_ARCHITECTURE_OPTIONS) for option in options):
         options.append(f"--gpu-architecture={_current_architecture()}")
     arguments = [*map(os.fsencode, options), *_include_options()]
-    program = _call(nvrtc.nvrtcCreateProgram, source, os.fsencode(file), 0, [], [])
+    program = _call(nvrtc.nvrtcCreateProgram, _utf8(source), os.fsencode(file), 0, [], [])
     try:
         for name in names:
-            _call(nvrtc.nvrtcAddNameExpression, program, name)
+            _call(nvrtc.nvrtcAddNameExpression, program, _utf8(name))
         (status,) = nvrtc.nvrtcCompileProgram(program, len(arguments), arguments)
         log = _fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog, program).decode(errors="replace")
         log = log.rstrip("\0\n")
@@ -144,7 +149,7 @@ def compile(
         cubin = _fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN, program)
         if not cubin:
             raise ValueError("compile(): these options give no CUBIN: name a real architecture, such as sm_90")
-        symbols = {name: _call(nvrtc.nvrtcGetLoweredName, program, name) for name in names}
+        symbols = {name: _call(nvrtc.nvrtcGetLoweredName, program, _utf8(name)) for name in names}
     finally:
         nvrtc.nvrtcDestroyProgram(program)
     return Program(cubin, log, symbols, keep)

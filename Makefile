@@ -1,9 +1,9 @@
 # Each target sets up what it needs in $(VENV). PYTHON picks the interpreter.
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(abspath $(VENV))/bin
+BIN := $(VENV)/bin
 BUILD := build/$(notdir $(VENV))
-export PATH := $(BIN):$(PATH)
+export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: example test sanitize coverage bench lint format install
 

@@ -87,6 +87,15 @@ def test_only_inputs_may_be_read_only(fake_driver, call):
         ok(call(np.frombuffer(bytes(64), np.uint8)))
 
 
+@each(WRITERS)
+def test_python_objects_are_never_written_over(fake_driver, call):
+    for objects in (np.zeros(8, object), np.zeros(4, "i8,O"), (ctypes.py_object * 8)()):
+        with pytest.raises(TypeError, match="got one of Python objects"):
+            call(objects)
+    ok(call(np.zeros(8, [("Offset", "i8")])))
+    ok(call(np.zeros(8, "datetime64[s]")))
+
+
 @each(COUNTED)
 def test_a_count_must_not_exceed_any_list(fake_driver, call):
     with fake_driver.answering() as calls:

@@ -51,9 +51,9 @@ int cl_arena_keep(cl_arena *arena, PyObject *object) {
     return 0;
 }
 
-Py_buffer *cl_arena_view(cl_arena *arena, PyObject *object) {
+Py_buffer *cl_arena_view(cl_arena *arena, PyObject *object, int request) {
     cl_arena_entry *entry = cl_arena_allocate(arena, sizeof *entry + sizeof(Py_buffer));
-    if (!entry || PyObject_GetBuffer(object, (Py_buffer *)entry->payload, PyBUF_ANY_CONTIGUOUS) < 0)
+    if (!entry || PyObject_GetBuffer(object, (Py_buffer *)entry->payload, PyBUF_ANY_CONTIGUOUS | request) < 0)
         return NULL;
     return link_entry(arena, entry, VIEW);
 }

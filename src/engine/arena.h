@@ -34,8 +34,8 @@ CL_INLINE void *cl_arena_allocate(cl_arena *arena, uint64_t size) {
 CL_EXPORT void *cl_arena_zeroed(cl_arena *arena, uint64_t size);
 /* Steals `object`, also on failure. A NULL `object` is a failure whose exception is already set. */
 CL_EXPORT int cl_arena_keep(cl_arena *arena, PyObject *object);
-/* A contiguous view of `object`, or NULL with an exception. */
-CL_EXPORT Py_buffer *cl_arena_view(cl_arena *arena, PyObject *object);
+/* A contiguous view of `object`, or NULL with an exception. `request` adds PyBUF_ flags. */
+CL_EXPORT Py_buffer *cl_arena_view(cl_arena *arena, PyObject *object, int request);
 CL_EXPORT bool cl_arena_has_objects(const cl_arena *arena);
 CL_EXPORT int cl_arena_traverse(const cl_arena *arena, visitproc visit, void *arg);
 CL_EXPORT void cl_arena_release(cl_arena *arena);

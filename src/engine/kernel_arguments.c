@@ -131,7 +131,7 @@ static int untyped_argument(cl_arena *arena, PyObject *object, cl_value *cell, v
     }
     if (!PyObject_CheckBuffer(object) || PySequence_Check(object))
         return cl_refuse_type("a handle, a struct, an enum member or a ctypes object where the type is None", object);
-    const Py_buffer *view = cl_arena_view(arena, object);
+    const Py_buffer *view = cl_arena_view(arena, object, 0);
     *pointer = view ? view->buf : NULL;
     return view ? 0 : -1;
 }

@@ -16,6 +16,25 @@ int cl_check_bytes(uint64_t size, uint64_t needed) {
                      (unsigned long long)needed, (unsigned long long)size);
 }
 
+/* A write over Python objects would leave wild references. In a format, names stand between colons. */
+static const Py_buffer *view_of_plain_data(cl_arena *arena, PyObject *object) {
+    const Py_buffer *view = cl_arena_view(arena, object, PyBUF_FORMAT);
+    if (!view) {
+        /* NumPy has no format for dates. Any other failure comes again. */
+        PyErr_Clear();
+        return cl_arena_view(arena, object, 0);
+    }
+    bool in_name = false;
+    for (const char *code = view->format ?: ""; *code; code++) {
+        in_name ^= *code == ':';
+        if (*code == 'O' && !in_name) {
+            cl_refuse(PyExc_TypeError, "expected a buffer of plain data, got one of Python objects");
+            return NULL;
+        }
+    }
+    return view;
+}
+
 static int span_from_buffer(cl_arena *arena, PyObject *object, unsigned flags, cl_span *span) {
     bool readonly = true;
     if (PyBytes_Check(object)) {
@@ -24,7 +43,8 @@ static int span_from_buffer(cl_arena *arena, PyObject *object, unsigned flags, c
         if (!readonly && cl_bytes_is_shared(object) && !(span->address = cl_arena_allocate(arena, 1)))
             return -1;
     } else {
-        const Py_buffer *view = cl_arena_view(arena, object);
+        const Py_buffer *view =
+            flags & CL_WRITTEN ? view_of_plain_data(arena, object) : cl_arena_view(arena, object, 0);
         if (!view)
             return -1;
         *span = (cl_span){view->buf, (uint64_t)view->len};
@@ -64,7 +84,7 @@ static int trim_padding(cl_span *span) {
 }
 
 static int text_from_buffer(cl_arena *arena, PyObject *object, cl_span *span) {
-    const Py_buffer *view = cl_arena_view(arena, object);
+    const Py_buffer *view = cl_arena_view(arena, object, 0);
     char *copy = view ? cl_arena_allocate(arena, (uint64_t)view->len + 1) : NULL;
     if (!copy)
         return -1;

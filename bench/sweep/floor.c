@@ -74,7 +74,8 @@ static PyObject *bare(PyObject *self, PyObject *const *args, Py_ssize_t nargs, P
     return build(&cursor);
 }
 
-static PyMethodDef methods[] = {{"show", show, METH_O}, {"bare", (PyCFunction)bare, METH_FASTCALL | METH_KEYWORDS}, {0}};
+static PyMethodDef methods[] = {
+    {"show", show, METH_O}, {"bare", (PyCFunction)bare, METH_FASTCALL | METH_KEYWORDS}, {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "native", NULL, -1, methods};
 
 PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&definition); }

@@ -55,11 +55,14 @@ CL_INLINE bool cl_take_bytes_quickly(cl_frame *frame, const cl_parameter *parame
 
 /* Whether a parameter of those kinds is seen to be large enough, so that its `prepare` has nothing to do. */
 CL_INLINE bool cl_bytes_suffice(const cl_frame *frame, const cl_parameter *parameter, int index) {
+    /* The analyzer cannot see that the `take` of these kinds sets the size.
+       NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult, clang-analyzer-core.uninitialized.Assign) */
     if (parameter->kind == &cl_kind_array)
         return frame->sizes[index] == CL_UNKNOWN && !(parameter->flags & CL_SETS_COUNT);
     if (!cl_is_bytes_kind(parameter->kind) && parameter->kind != &cl_kind_text)
         return false;
     uint64_t size = frame->sizes[index];
+    /* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult, clang-analyzer-core.uninitialized.Assign) */
     return size == CL_UNKNOWN ||
            (!parameter->query && (!parameter->length || parameter->length(frame->values) <= size));
 }

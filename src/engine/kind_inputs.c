@@ -176,7 +176,8 @@ static int finish_struct(cl_frame *frame, const cl_parameter *Py_UNUSED(paramete
         return 0;
     const char *after = frame->cells[index].p;
     size_t to_before = (size_t)given->count * given->type->size;
-    for (size_t at = 0; after && at < given->type->size; at += sizeof(void *))
+    bool has_changed = after && memcmp(after, after + to_before, given->type->size) != 0;
+    for (size_t at = 0; has_changed && at < given->type->size; at += sizeof(void *))
         if (memcmp(after + at, after + to_before + at, sizeof(void *)) != 0)
             memcpy(given->data + at, after + at, sizeof(void *));
     return cl_struct_adopt_lists(given);

@@ -208,6 +208,8 @@ class Library:
             pointer, length, item = pointer_at(place), self.surface.length[member](address), member.type.item
             size, is_written = length * (self.surface.size[item] if item else 1), "written" in member.flags
             is_required = "optional" not in member.flags
+            if item and is_written:
+                continue  # the library puts a list of its own there, and never looks at the caller's
             if (member, pointer) in self.arguments.buffers:
                 self._buffer(pointer, size, is_written, *self.arguments.buffers[member, pointer])
             elif item and is_active and (pointer not in self.arguments.promised if pointer else is_required):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import culean
 import numpy as np
 import pytest
-from cuda.bindings import driver
+from cuda.bindings import driver, runtime
 from support import ok
 
 SOURCE = r"""
@@ -214,3 +214,19 @@ def test_launches_in_its_own_context_when_another_is_current(program, out, devic
     assert ok(driver.cuCtxPopCurrent()) == other
     ok(driver.cuCtxDestroy(other))
     assert read(out) == [3]
+
+
+@pytest.mark.parametrize("kind", ["cudaKernel_t", "cudaFunction_t", "int"])
+def test_handles_of_the_other_dialects_launch(kind, stream):
+    cubin = culean.compile('extern "C" __global__ void put(int *out, int value) { *out = value; }').cubin
+    library = ok(runtime.cudaLibraryLoadData(cubin, [], [], 0, [], [], 0))
+    handle = ok(runtime.cudaLibraryGetKernel(library, "put"))
+    if kind != "cudaKernel_t":
+        handle = getattr(runtime, kind, int)(int(ok(driver.cuKernelGetFunction(handle))))
+    out, result = ok(runtime.cudaMalloc(4)), np.zeros(1, "i4")
+    culean.Kernel(handle, "*i32, i32")(1, 1, out, 100 + len(kind), stream=runtime.cudaStream_t(int(stream)))
+    ok(driver.cuStreamSynchronize(stream))
+    ok(driver.cuMemcpyDtoH(result, out, 4))
+    ok(runtime.cudaFree(out))
+    ok(runtime.cudaLibraryUnload(library))
+    assert result[0] == 100 + len(kind)

@@ -47,11 +47,6 @@ static int allocate_items(cl_arena *arena, const cl_type *item, Py_ssize_t count
     return count && !span->address ? -1 : 0;
 }
 
-static bool is_plain_struct(const cl_type *type, PyObject *object) {
-    cl_struct *given = (cl_struct *)object;
-    return Py_IS_TYPE(object, &type->cls->type) && given->count == 1 && cl_ledger_is_empty(cl_struct_place(given).kept);
-}
-
 /* Bytes with no NUL inside, and which cannot start with a byte order mark. */
 static bool is_plain_text(PyObject *object) {
     if (!PyBytes_CheckExact(object))
@@ -65,7 +60,7 @@ static Py_ssize_t store_quickly(const cl_type *item, PyObject *const *objects, P
                                 char *restrict memory) {
     Py_ssize_t i = 0;
     if (item->form == CL_STRUCT) {
-        for (; !(item->flags & CL_HAS_LISTS) && i < count && is_plain_struct(item, objects[i]); i++)
+        for (; !(item->flags & CL_HAS_LISTS) && i < count && cl_struct_is_plain(item, objects[i]); i++)
             memcpy(memory + i * item->size, ((cl_struct *)objects[i])->data, item->size);
         return i;
     }
@@ -207,7 +202,7 @@ bool cl_array_refill(cl_hold *hold, PyObject *object) {
     if (!count || (uint64_t)count != hold->span.size || item->form != CL_STRUCT || hold->source || hold->kept)
         return false;
     for (Py_ssize_t i = 0; i < count; i++)
-        if (!is_plain_struct(item, PyList_GET_ITEM(object, i)))
+        if (!cl_struct_is_plain(item, PyList_GET_ITEM(object, i)))
             return false;
     return store_quickly(item, PySequence_Fast_ITEMS(object), count, hold->span.address) == count;
 }

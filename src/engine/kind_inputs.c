@@ -150,10 +150,9 @@ static bool stands_for_address(const cl_parameter *parameter, PyObject *object) 
 static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
     const cl_type *type = parameter->type;
     cl_struct *given = (cl_struct *)object;
-    bool is_exact = Py_IS_TYPE(object, &type->cls->type);
     /* With no list to count and no hold to check, there are only the bytes to pass. */
-    if (CL_LIKELY(is_exact && !(type->flags & CL_HAS_LISTS) && !(parameter->flags & CL_WRITTEN) && given->count == 1 &&
-                  cl_ledger_is_empty(cl_struct_place(given).kept))) {
+    if (CL_LIKELY(!(type->flags & CL_HAS_LISTS) && !(parameter->flags & CL_WRITTEN) &&
+                  cl_struct_is_plain(type, object))) {
         frame->objects[index] = object;
         bool copies = type->flags & CL_HAS_POINTERS && given->memory;
         char *data = copies ? cl_arena_allocate(&frame->arena, type->size) : given->data;
@@ -163,7 +162,7 @@ static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index
         return 0;
     }
     frame->objects[index] = NULL;
-    if (!is_exact &&
+    if (!Py_IS_TYPE(object, &type->cls->type) &&
         ((object == Py_None && !(parameter->flags & CL_REQUIRED)) || stands_for_address(parameter, object)))
         return take_raw_address(frame, parameter, index, object);
     return take_structs(frame, parameter, index, parameter->type, object) < 0 ? -1

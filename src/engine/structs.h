@@ -60,4 +60,10 @@ CL_INLINE cl_place cl_struct_place(cl_struct *self) {
     return (cl_place){self->data, atomic_load_explicit(&self->kept, memory_order_acquire), self->offset};
 }
 
+/* Whether the object is one struct of exactly this class, whose pointers keep nothing alive. */
+CL_INLINE bool cl_struct_is_plain(const cl_type *type, PyObject *object) {
+    cl_struct *given = (cl_struct *)object;
+    return Py_IS_TYPE(object, &type->cls->type) && given->count == 1 && cl_ledger_is_empty(cl_struct_place(given).kept);
+}
+
 #endif

@@ -20,13 +20,6 @@ static int find_exchange(PyTypeObject *type, const cl_dlpack_exchange **out) {
     return 0;
 }
 
-static int has_attribute(PyObject *object, PyObject *name) {
-    PyObject *attribute;
-    int found = cl_get_optional(object, name, &attribute);
-    Py_XDECREF(attribute);
-    return found;
-}
-
 /* An interface that does not name its stream, as JAX's does not, gives no way to wait for the array's producer. */
 static int interface_names_stream(PyObject *object) {
     PyObject *interface = cl_get(object, CL_NAME("__cuda_array_interface__"));
@@ -53,11 +46,11 @@ static int choose(PyObject *object, bool has_exchange) {
         return found < 0 ? -1 : CL_FROM_CUPY;
     if ((found = cl_is_instance_of(object, "cuda.core", "Buffer")))
         return found < 0 ? -1 : CL_FROM_BUFFER;
-    if ((found = has_attribute(object, CL_NAME("__dlpack__")))) {
+    if ((found = cl_has_attribute(object, "__dlpack__"))) {
         found = found < 0 ? -1 : interface_names_stream(object);
         return found < 0 ? -1 : found ? CL_FROM_INTERFACE : CL_FROM_CAPSULE;
     }
-    if ((found = has_attribute(object, CL_NAME("__cuda_array_interface__"))))
+    if ((found = cl_has_attribute(object, "__cuda_array_interface__")))
         return found < 0 ? -1 : CL_FROM_INTERFACE;
     if (PyIndex_Check(object) && !PyBool_Check(object) && !cl_is_handle(object))
         return CL_FROM_INTEGER;

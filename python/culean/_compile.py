@@ -26,18 +26,16 @@ def _call(function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
     return outputs[0] if outputs else None
 
 
-def _current_context() -> driver.CUcontext:
+def _ensure_context() -> None:
     """A thread with no context gets the first device's primary one, as it would from the CUDA runtime."""
     _call(driver.cuInit, 0)
-    context: driver.CUcontext = _call(driver.cuCtxGetCurrent)
-    if not int(context):
+    if not int(_call(driver.cuCtxGetCurrent)):
         context = _call(driver.cuDevicePrimaryCtxRetain, _call(driver.cuDeviceGet, 0))
         _call(driver.cuCtxSetCurrent, context)
-    return context
 
 
 def _current_architecture() -> str:
-    _current_context()
+    _ensure_context()
     device, attributes = _call(driver.cuCtxGetDevice), driver.CUdevice_attribute
     major = _call(driver.cuDeviceGetAttribute, attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
     minor = _call(driver.cuDeviceGetAttribute, attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
@@ -71,7 +69,7 @@ def _fetch(get_size: Callable[..., Any], get: Callable[..., Any], program: nvrtc
 
 
 def _load(cubin: bytes) -> driver.CUlibrary:
-    _current_context()
+    _ensure_context()
     library: driver.CUlibrary = _call(driver.cuLibraryLoadData, cubin, [], [], 0, [], [], 0)
     return library
 
@@ -108,7 +106,7 @@ class Program:
         """The kernel that is `extern "C"` under this name or was among `names`, in the current context."""
         if not isinstance(name, str):
             raise TypeError(f"kernel(): name: expected a str, got {type(name).__name__}")
-        _current_context()
+        _ensure_context()
         try:
             handle = _call(driver.cuLibraryGetKernel, self._library, self._symbols.get(name) or _utf8(name))
         except CudaError as error:

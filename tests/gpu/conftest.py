@@ -43,3 +43,12 @@ def stream():
     created = ok(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
     yield created
     ok(driver.cuStreamDestroy(created))
+
+
+@pytest.fixture
+def out():
+    pointer = ok(driver.cuMemAlloc(4096))
+    ok(driver.cuMemsetD8(pointer, 0, 4096))
+    ok(driver.cuCtxSynchronize())
+    yield pointer
+    ok(driver.cuMemFree(pointer))

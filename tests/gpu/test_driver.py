@@ -29,15 +29,6 @@ def kernels(primary_context, architecture):
     ok(driver.cuLibraryUnload(library))
 
 
-@pytest.fixture
-def out():
-    pointer = ok(driver.cuMemAlloc(4096))
-    ok(driver.cuMemsetD8(pointer, 0, 4096))
-    ok(driver.cuCtxSynchronize())
-    yield pointer
-    ok(driver.cuMemFree(pointer))
-
-
 def fetch(pointer, dtype, count=1):
     host = np.empty(count, dtype)
     ok(driver.cuCtxSynchronize())

@@ -63,15 +63,6 @@ def program(primary_context):
 
 
 @pytest.fixture
-def out():
-    memory = ok(driver.cuMemAlloc(256))
-    ok(driver.cuMemsetD8(memory, 0, 256))
-    ok(driver.cuCtxSynchronize())
-    yield memory
-    ok(driver.cuMemFree(memory))
-
-
-@pytest.fixture
 def hopper(architecture):
     if architecture not in ("sm_90", "sm_100"):
         pytest.skip("needs a data-centre GPU from Hopper on")

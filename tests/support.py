@@ -1,5 +1,6 @@
 """Small helpers that many tests share."""
 
+import gc
 import subprocess
 import sys
 import textwrap
@@ -12,6 +13,17 @@ def ok(result):
     status, *outputs = result
     assert status == 0, result
     return None if not outputs else outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def empty_caches():
+    """CPython's cache of attribute lookups keeps up to 4,096 names, and how many depends on their addresses."""
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    gc.collect()
+
+
+def live_blocks():
+    empty_caches()
+    return sys.getallocatedblocks()
 
 
 def compile_cubin(source, architecture, *options):

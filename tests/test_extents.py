@@ -10,7 +10,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from cuda.bindings import driver
-from support import ok
+from support import empty_caches, ok
 
 HOST, JIT = driver.CUmemorytype.CU_MEMORYTYPE_HOST, driver.CUjit_option
 # Each takes a buffer and touches exactly 64 bytes of it.
@@ -199,6 +199,7 @@ def test_refused_calls_release_everything(fake_driver):
     tracemalloc.start()
     for _ in range(500):
         refuse_all()
+    empty_caches()
     grown, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     buffer.clear()  # raises while any view is left

@@ -6,7 +6,6 @@ import math
 import pickle
 import re
 import struct
-import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +18,7 @@ from cuda.bindings import driver
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from launch_support import ADDRESS, CONTEXT, DEVICE, FUNCTION, KERNEL, Interface, modelled
-from support import python
+from support import live_blocks, python
 
 NUMBERS = {f"{kind}{bits}": bits // 8 for kind in "iu" for bits in (8, 16, 32, 64)}
 NUMBERS |= {"f16": 2, "bf16": 2, "f32": 4, "f64": 8, "c64": 8, "c128": 16, "bool": 1}
@@ -300,9 +299,7 @@ def test_making_kernels_leaks_nothing_whether_it_works_or_not(model):
                 with pytest.raises((TypeError, ValueError)):
                     culean.Kernel(FUNCTION, signature)
         model.calls.clear()
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-        gc.collect()
-        return sys.getallocatedblocks()
+        return live_blocks()
 
     before = blocks_after(150)
     assert blocks_after(150) - before < 75

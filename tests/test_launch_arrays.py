@@ -26,7 +26,7 @@ from launch_support import (
     install_libraries,
     modelled,
 )
-from support import python
+from support import live_blocks, python
 
 KINDS = [Torch, Exchange, ManagedExchange, Cupy, FlaggedCupy, Interface, Capsule, OldCapsule]
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -262,11 +262,10 @@ def test_launches_leak_nothing_whether_they_work_or_not(model, kind):
                     kernel(1, 1, *arguments)
         for log in (model.calls, model.launches, model.work):
             log.clear()
-        gc.collect()
-        return sys.getallocatedblocks(), [sys.getrefcount(item) for item in (array, wrong, large, array.shape)]
+        return live_blocks(), [sys.getrefcount(item) for item in (array, wrong, large, array.shape)]
 
     (blocks, references), (later_blocks, later_references) = state_after(10), state_after(200)
-    assert later_blocks - blocks < 100
+    assert later_blocks - blocks < 50
     assert later_references == references
     if kind in (Exchange, ManagedExchange):
         assert array.exports == array.releases == 3 * 210

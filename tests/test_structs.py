@@ -2,14 +2,13 @@ import copy
 import ctypes
 import gc
 import pickle
-import sys
 import weakref
 
 import numpy as np
 import pytest
 from cuda.bindings import driver
 from cuda.bindings._internal._types import Struct
-from support import ok
+from support import live_blocks, ok
 
 CLASSES = sorted({cls for cls in vars(driver).values() if isinstance(cls, type) and issubclass(cls, Struct)}, key=repr)
 
@@ -211,10 +210,9 @@ def test_a_list_that_the_driver_points_at_is_copied_out(fake_driver):
 
 
 def test_a_long_chain_of_structs_is_freed_without_recursion():
-    before = sys.getallocatedblocks()
+    before = live_blocks()
     resource = driver.CUdevResource()
     for _ in range(100_000):
         resource = driver.CUdevResource(nextResource=[resource])
     del resource
-    # CPython keeps up to 2,000 dead tuples of each size.
-    assert sys.getallocatedblocks() - before < 5000
+    assert live_blocks() - before < 5000

@@ -13,6 +13,7 @@ import fake
 import launch_support as support
 import numpy as np
 import pytest
+from support import empty_caches
 
 from .allocator import allocations, hooked, raised
 from .arguments import Arguments
@@ -29,11 +30,6 @@ def _parts(value):
         return [part for item in value for part in _parts(item)] + [value] * bool(value)
     is_shared = value is None or type(value) in (bool, str) or (type(value) is int and -6 < value < 257)
     return [] if is_shared else [value]
-
-
-def _empty_caches():
-    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-    gc.collect()
 
 
 class Audit:
@@ -74,7 +70,7 @@ class Audit:
     def check(self, label, action, *args):
         """Emptying the caches takes long, so that is done only where something seems to have grown."""
         allocated = self.starve(label, action, *args)
-        for settle in (lambda: None, _empty_caches, _empty_caches):
+        for settle in (lambda: None, empty_caches, empty_caches):
             if not (leak := self._leak(action, args, allocated, settle)):
                 return
         self.faults.append(f"{label} leaks {leak}")

@@ -1,5 +1,6 @@
 """The NVML calls that tests may make on real hardware. Each only reads: add none that changes a device's state."""
 
+import contextlib
 import os
 
 from .nvml import contents
@@ -27,7 +28,7 @@ STEADY = """
     sram_unique_uncorrected_ecc_error_counts supported_clocks_event_reasons supported_event_types
     supported_memory_clocks supported_performance_states supported_vgpus unrepairable_memory_flag_v1 uuid
     vbios_version vgpu_heterogeneous_mode vgpu_scheduler_capabilities vgpu_scheduler_state vgpu_scheduler_state_v2
-    virtualization_mode
+    virtualization_mode conf_compute_gpu_certificate nvlink_remap_table_info_v1
 """.split()
 CHANGING = """
     bar1_memory_info bbx_time_data_v1 compute_running_processes_v3 curr_pcie_link_generation curr_pcie_link_width
@@ -35,6 +36,7 @@ CHANGING = """
     fan_speed gpu_uptime_v1 jpg_utilization last_bbx_flush_time margin_temperature memory_info_v2 ofa_utilization
     pcie_replay_counter pcie_speed performance_state power_state power_usage total_energy_consumption
     utilization_rates vgpu_instances_utilization_info vgpu_scheduler_log vgpu_scheduler_log_v2
+    accounting_stats_v2 memory_limits_v1 nv_link_telemetry_samples_v1 nvlink_nvle_private_info_v1 vgpu_metadata
 """.split()
 
 # The same with more arguments.
@@ -74,9 +76,11 @@ STEADY_WITH = {
 CHANGING_WITH = {
     "clock": (1, 0),
     "clock_info": (1,),
+    "conf_compute_gpu_attestation_report": (bytes(range(32)),),
     "fan_speed_rpm": (0,),
     "fan_speed_v2": (0,),
     "field_values": ([1, 82, (165, 1)],),
+    "gpu_instances": (0,),
     "nvlink_error_counter": (0, 0),
     "pcie_throughput": (0,),
     "process_utilization": (0,),
@@ -103,8 +107,31 @@ OTHERS = {
     "get_vgpu_driver_capabilities": (0,),
     "device_is_mig_device_handle": (DEVICE,),
     "device_on_same_board": (DEVICE, DEVICE),
+    "device_validate_inforom": (DEVICE,),
+    "get_excluded_device_info_by_index": (0,),
     "error_string": (3,),
 }
+
+# These follow `unit_get_`, `vgpu_type_get_` and so on. Each 0 is another argument after the unit, type or instance.
+UNIT = "devices fan_speed_info led_state psu_info temperature,0 unit_info"
+VGPU_TYPE = """
+    bar1_info capabilities,0 class device_id fb_reservation frame_rate_limit framebuffer_size gpu_instance_profile_id
+    gsp_heap_size license max_instances_per_gpu_instance max_instances_per_vm num_display_heads resolution,0
+"""
+VGPU_INSTANCE = """
+    accounting_mode accounting_pids accounting_stats,0 ecc_mode encoder_capacity encoder_sessions encoder_stats fb_usage
+    fbc_sessions fbc_stats frame_rate_limit gpu_instance_id gpu_pci_id license_info_v2 license_status mdev_uuid metadata
+    placement_id runtime_state_size type uuid vm_driver_version vm_id
+"""
+GPU_INSTANCE = """
+    active_vgpus compute_instance_possible_placements,0 compute_instance_profile_info_v,0,0
+    compute_instance_remaining_capacity,0 compute_instances,0 creatable_vgpus info vgpu_heterogeneous_mode
+    vgpu_scheduler_log vgpu_scheduler_log_v2 vgpu_scheduler_state vgpu_scheduler_state_v2
+"""
+
+
+def same(value):
+    return value
 
 
 def shape(value):
@@ -116,13 +143,55 @@ def shape(value):
     return (value[0], *map(shape, value[1:])) if isinstance(value, tuple) else type(value).__name__
 
 
+def first(find, *arguments):
+    """The handle with the lowest index or id, or None. NVML follows handles, so none may be made up."""
+    for index in range(16):
+        with contextlib.suppress(Exception):
+            return find(*arguments, index)
+    return None
+
+
+def of_parts(nvml, device, ask):
+    """Units, MIG instances and vGPUs, where there are any. NVML looks vGPU ids up, so 0 stands in for a missing one."""
+    vgpu_type = first(lambda index: nvml.device_get_supported_vgpus(device)[index]) or 0
+    vgpu = first(lambda index: nvml.device_get_active_vgpus(device)[index]) or 0
+    instance = first(nvml.device_get_gpu_instance_by_id, device)
+    found = {}
+    for prefix, subject, queries, reduce in [
+        ("unit", first(nvml.unit_get_handle_by_index), UNIT, shape),
+        ("vgpu_type", vgpu_type, VGPU_TYPE, same),
+        ("vgpu_instance", vgpu, VGPU_INSTANCE, shape),
+        ("gpu_instance", instance, GPU_INSTANCE, shape),
+        (
+            "compute_instance",
+            instance and first(nvml.gpu_instance_get_compute_instance_by_id, instance),
+            "info_v2",
+            shape,
+        ),
+        (
+            "device",
+            first(nvml.device_get_mig_device_handle_by_index, device),
+            "device_handle_from_mig_device_handle",
+            device.__eq__,
+        ),
+    ]:
+        for query in queries.split() if subject is not None else ():
+            name, *more = f"{prefix}_get_{query}".split(",")
+            found[name] = ask(name, (subject, *map(int, more)), reduce)
+    found["vgpu_type_name"] = ask("vgpu_type_get_name", (vgpu_type,), lambda name: name.rstrip("\0"))
+    found["vgpu_type_max_instances"] = ask("vgpu_type_get_max_instances", (device, vgpu_type))
+    for name in ("vgpu_type_supported_placements", "vgpu_type_creatable_placements"):
+        found[name] = ask(f"device_get_{name}", (device, vgpu_type, 0))
+    return found
+
+
 def answers():
     from cuda.bindings import nvml
 
     nvml.init_v2()
     device = nvml.device_get_handle_by_index_v2(0)
 
-    def ask(name, arguments, reduce=lambda value: value):
+    def ask(name, arguments, reduce=same):
         try:
             return reduce(contents(getattr(nvml, name)(*(device if item is DEVICE else item for item in arguments))))
         except Exception as error:
@@ -136,8 +205,14 @@ def answers():
     found |= {name: ask(name, arguments) for name, arguments in OTHERS.items()}
     found["process_name"] = ask("system_get_process_name", (os.getpid(),))
     found["topology_gpu_set"] = ask("system_get_topology_gpu_set", (0,), shape)
-    uuid, bus = nvml.device_get_uuid(device), nvml.device_get_pci_info_v3(device).bus_id
-    for name, arguments in {"uuid": (uuid,), "uuidv": (1, uuid.encode()), "pci_bus_id_v2": (bus,)}.items():
+    found["cper"] = ask("system_get_cper_v1", (), shape)
+    found["perf_metrics"] = ask("device_perf_metrics_get_samples_v1", (device,), shape)
+    found["prm_counters"] = ask("device_read_prm_counters_v1", (device, nvml.PRMCounter_v1(1)), shape)
+    found |= of_parts(nvml, device, ask)
+    uuid, pci = nvml.device_get_uuid(device), nvml.device_get_pci_info_v3(device)
+    found["drain_state"] = ask("device_query_drain_state", (pci,))
+    keys = {"uuid": (uuid,), "uuidv": (1, uuid.encode()), "pci_bus_id_v2": (pci.bus_id,), "serial": (found["serial"],)}
+    for name, arguments in keys.items():
         found[f"handle_by_{name}"] = ask(f"device_get_handle_by_{name}", arguments, device.__eq__)
     nvml.shutdown()
     return found

@@ -18,7 +18,6 @@ class Operation:
     # For the floor: the C expression for the Python result. The floor is a bare wrapper that is handed the
     # statement's arguments and reads none, releases the GIL, runs `c`, and builds this.
     floor: str = ""
-    reference: str = ""  # another statement for the reference; "-" where it has no equal
     after: str = ""  # runs between timings, to drain a stream for instance
     most_loops: int = 1 << 30
 

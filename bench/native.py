@@ -1,7 +1,6 @@
 """Compiles a suite's C loops and floors into an extension module."""
 
 import importlib.util
-import os
 import re
 import subprocess
 import sysconfig
@@ -10,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from generator.headers import cuda_root, include_folders
+from generator.headers import compiler, cuda_root, include_folders
 
 from . import Operation, Suite
 
@@ -57,7 +56,7 @@ def compile_module(source: str, links: Sequence[str] = ()) -> ModuleType:
         path = Path(folder, "native.so")
         folders = [f"-I{item}" for item in (sysconfig.get_paths()["include"], *include_folders())]
         command = [
-            os.environ.get("CC", "cc"),
+            *compiler(),
             "-O2",
             "-w",
             "-fno-plt",

@@ -50,7 +50,7 @@ def worker(side: str, module: str, *arguments: str) -> Iterator[Worker]:
 
 
 def _measure(index: int, operation: Operation, ours: Worker, theirs: Worker, rounds: int) -> Row:
-    wanted = {"culean": True, "reference": operation.reference != "-", "C": operation.c, "floor": operation.floor}
+    wanted = {"culean": True, "reference": True, "C": operation.c, "floor": operation.floor}
     workers = {variant: theirs if variant == "reference" else ours for variant, is_set in wanted.items() if is_set}
     loops = {}
     for variant, side in workers.items():

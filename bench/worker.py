@@ -61,8 +61,6 @@ def main(name: str, pattern: str) -> None:
             return lambda loops: timeit.timeit(lambda: loop(loops * UNROLL), number=1)
         if variant == "floor":
             statement = f"native.floor_{index}({statement.partition('(')[2]}"
-        elif variant == "reference":
-            statement = operations[index].reference or statement
         return timeit.Timer("\n".join([statement] * UNROLL), timer=time.perf_counter, globals=names).timeit
 
     print("ready", file=answers)

@@ -46,13 +46,17 @@ def cuda_root() -> Path:
     raise GeneratorError("CUDA's headers are missing: install the build requirements in pyproject.toml")
 
 
+def compiler() -> list[str]:
+    return shlex.split(os.environ.get("CC", "cc"))
+
+
 def include_folders() -> list[Path]:
     return [ROOT / "src/include", cuda_root() / "include"]
 
 
 def _preprocess(source: str, *options: str) -> str:
     folders = [f"-I{folder}" for folder in include_folders()]
-    command = [*shlex.split(os.environ.get("CC", "cc")), "-E", "-std=gnu11", *_NO_EXTENSIONS, *folders, *options, "-"]
+    command = [*compiler(), "-E", "-std=gnu11", *_NO_EXTENSIONS, *folders, *options, "-"]
     done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8", errors="replace", check=False)
     if done.returncode:
         raise GeneratorError(done.stderr)

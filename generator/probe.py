@@ -1,13 +1,11 @@
 """Asks the C compiler for the values of constant expressions. Nothing is run, so this works when cross-compiling."""
 
-import os
 import re
-import shlex
 import subprocess
 from collections.abc import Iterable
 
 from .ctype import GeneratorError
-from .headers import include_folders
+from .headers import compiler, include_folders
 
 
 def values_of(includes: str, expressions: Iterable[str]) -> dict[str, int]:
@@ -19,7 +17,7 @@ def values_of(includes: str, expressions: Iterable[str]) -> dict[str, int]:
         for item in wanted
     )
     folders = [f"-I{folder}" for folder in include_folders()]
-    command = [*shlex.split(os.environ.get("CC", "cc")), "-S", "-w", "-xc", *folders, "-o", "-", "-"]
+    command = [*compiler(), "-S", "-w", "-xc", *folders, "-o", "-", "-"]
     source = f"{includes}void probe(void) {{\n{statements}}}\n"
     done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8", errors="replace", check=False)
     if done.returncode:

@@ -13,7 +13,7 @@ from .headers import ROOT
 Options = dict[str, Any]
 
 DIALECTS = ("status", "raising")
-POINTER_FLAGS = {"optional", "retained", "takes_address", "path", "takes_bytes", "required", "written"}
+POINTER_FLAGS = {"in_place", "optional", "retained", "takes_address", "path", "takes_bytes", "required", "written"}
 _SHAPE = f"name type container length sets callback address annotation {' '.join(POINTER_FLAGS)}"
 # The keys that the entries of each table may have. The entries of these tables are named by patterns.
 _KEYS = {

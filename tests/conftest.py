@@ -12,8 +12,6 @@ _NOT_SANITIZED = (
     "test_install.py*",
     "test_stub*",
     "test_introspection.py::test_help_*",
-    # This waits for malloc to reuse an address, which AddressSanitizer prevents.
-    "test_destroy_twice.py::test_the_real_library_survives_it*",
 )
 
 
@@ -32,11 +30,12 @@ def pytest_collection_modifyitems(config, items):
 def culean_is_under_test():
     import cuda.bindings
 
-    assert "culean" in cuda.bindings.__path__[0]
+    assert "/culean/site/" in cuda.bindings.__path__[0]
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def fake_driver():
+    """Before any test, since the real NVRTC and nvJitLink load a real driver where there is one."""
     import fake
 
     return fake.load("driver")

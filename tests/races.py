@@ -59,7 +59,7 @@ def first_imports():
 
     first, *others = together(work)
     assert all(modules == first for modules in others)
-    assert [name for name, module in first.items() if "/culean/" not in module.__file__] == []
+    assert [name for name, module in first.items() if "/culean/site/" not in module.__file__] == ["culean._launch"]
     assert issubclass(first["cuda.bindings.runtime"].cudaStream_t, first["cuda.bindings.driver"].CUstream)
 
 

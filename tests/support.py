@@ -1,11 +1,16 @@
 """Small helpers that many tests share."""
 
+import ctypes
 import gc
 import subprocess
 import sys
 import textwrap
+import threading
+import time
 
 from compare import environment
+
+HostFunction = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 def ok(result):
@@ -26,10 +31,55 @@ def live_blocks():
     return sys.getallocatedblocks()
 
 
-def compile_cubin(source, architecture, *options):
+def is_released(watched, seconds=5):
+    """Releases are queued for the main thread, which takes them up between two bytecodes."""
+    deadline = time.monotonic() + seconds
+    while watched() is not None and time.monotonic() < deadline:
+        time.sleep(0.001)
+    return watched() is None
+
+
+def is_kept(watched):
+    return not is_released(watched, seconds=0.2)
+
+
+class Recording:
+    def __init__(self, seen):
+        self.seen = seen
+
+    def __call__(self, *arguments):
+        self.seen.append(arguments)
+
+
+def run_on_another_thread(function, data):
+    thread = threading.Thread(target=HostFunction(function), args=(data,))
+    thread.start()
+    thread.join()
+
+
+def shared_library(path, source):
+    """Compiles C to a library whose soname is its file's name. Returns the path as a str."""
+    from generator.headers import compiler
+
+    flags = ["-shared", "-fPIC", "-pthread", f"-Wl,-soname,{path.name}"]
+    subprocess.run([*compiler(), *flags, "-xc", "-", "-o", path], input=source, text=True, check=True)
+    return str(path)
+
+
+def from_device(pointer, dtype, count=1):
+    import numpy
+    from cuda.bindings import driver
+
+    values = numpy.empty(count, dtype)
+    ok(driver.cuCtxSynchronize())
+    ok(driver.cuMemcpyDtoH(values, pointer, values.nbytes))
+    return values.tolist()
+
+
+def compile_cubin(source, architecture, *options, name="test.cu"):
     from cuda.bindings import nvrtc
 
-    program = ok(nvrtc.nvrtcCreateProgram(source, "test.cu", 0, [], []))
+    program = ok(nvrtc.nvrtcCreateProgram(source, name, 0, [], []))
     options = [f"--gpu-architecture={architecture}", *options]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
     log = bytearray(ok(nvrtc.nvrtcGetProgramLogSize(program)))

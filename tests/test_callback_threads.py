@@ -1,19 +1,15 @@
 """Callbacks on a library's own threads: beside blocked calls, at exit, and across a fork."""
 
 import ctypes
-import os
-import subprocess
 import sys
-import threading
 
 import fake
 import pytest
 from cuda.bindings import driver, runtime
 from cuda.bindings._v2 import driver as raising_driver
 from cuda.bindings._v2 import runtime as raising_runtime
-from support import python
+from support import python, run_on_another_thread, shared_library
 
-HostFunction = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 # A thread that Python has never seen, as the driver's are. It holds a lock while it calls back.
 WORKER = """
 #include <pthread.h>
@@ -48,14 +44,12 @@ void wait_at_exit(void) { atexit(take_lock); atexit(call); }
 @pytest.fixture(scope="module")
 def prelude(tmp_path_factory):
     """Code for a new process. Its `enqueue` returns the function and the data that the driver would keep."""
-    path = tmp_path_factory.mktemp("worker") / "worker.so"
-    command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", "-pthread", "-xc", "-", "-o", path]
-    subprocess.run(command, input=WORKER, text=True, check=True)
+    path = shared_library(tmp_path_factory.mktemp("worker") / "worker.so", WORKER)
     return f"""
         import atexit, ctypes, faulthandler, gc, os, sys, threading, time, fake
         from cuda.bindings import driver
+        worker, stand_in = ctypes.CDLL({path!r}), fake.load("driver")
         faulthandler.dump_traceback_later(60, exit=True)
-        worker, stand_in = ctypes.CDLL({str(path)!r}), fake.load("driver")
         def serve_calls_with(hook):
             ctypes.c_void_p.in_dll(stand_in.library, "fake_hook").value = ctypes.cast(hook, ctypes.c_void_p).value
         def enqueue(function):
@@ -183,9 +177,7 @@ def test_a_captured_callback_that_raises_is_reported_at_every_replay(
         launch(3, fail, [7])
     del fail
     for _ in range(3):
-        thread = threading.Thread(target=HostFunction(calls[0]["fn"]), args=[calls[0]["userData"]])
-        thread.start()
-        thread.join()
+        run_on_another_thread(calls[0]["fn"], calls[0]["userData"])
     assert reported == [(exception, ([7],))] * 3
 
 

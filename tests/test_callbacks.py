@@ -2,39 +2,12 @@
 
 import ctypes
 import sys
-import threading
-import time
 import weakref
 
 import numpy as np
 import pytest
 from cuda.bindings import driver
-from support import ok
-
-HostFunction = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-
-
-def run_on_another_thread(function, data):
-    thread = threading.Thread(target=HostFunction(function), args=(data,))
-    thread.start()
-    thread.join()
-
-
-def is_released(watched):
-    """Releases are queued for the main thread, which takes them up between two bytecodes."""
-    for _ in range(200):
-        if watched() is None:
-            return True
-        time.sleep(0.001)
-    return False
-
-
-class Recording:
-    def __init__(self, seen):
-        self.seen = seen
-
-    def __call__(self, *arguments):
-        self.seen.append(arguments)
+from support import HostFunction, Recording, is_released, ok, run_on_another_thread
 
 
 def test_an_address_with_integer_data_goes_straight_to_the_driver(fake_driver):
@@ -97,7 +70,7 @@ def test_a_registered_callback_lives_until_it_is_unregistered(fake_driver):
     log = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)(
         calls[0]["callbackFunc"]
     )
-    log(calls[0]["userData"], 1, b"careful", 7)
+    log(calls[0]["userData"], 1, b"careful, and no NUL yet", 7)
     assert seen == [({"any": "object"}, driver.CUlogLevel.CU_LOG_LEVEL_WARNING, b"careful", 7)]
     with fake_driver.answering(lambda call: 1):
         driver.cuLogsUnregisterCallback(handle)

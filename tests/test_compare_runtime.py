@@ -1,17 +1,11 @@
 """runtime against NVIDIA's package, on the same fake library."""
 
-from compare import differences, run, runtime, status
+from compare import compared, run, runtime, status
 
 # The reference wraps the callback; culean hands an address with integer data straight to CUDA.
 DELIBERATE_CALLS = {"cudaDeviceRegisterAsyncNotification", "cudaStreamAddCallback"}
 # These do not reach the library that the fake stands in for.
 ELSEWHERE = {"make_cudaExtent", "make_cudaPitchedPtr", "make_cudaPos"}
-
-
-def compared(scenario, *arguments):
-    """Both sides' findings, and the differences in what the reference has."""
-    ours, theirs = (run(side, scenario, *arguments) for side in ("culean", "reference"))
-    return ours, theirs, {key: pair for key, pair in differences(ours, theirs).items() if key in theirs}
 
 
 def test_every_public_name_exists_with_the_same_shape():

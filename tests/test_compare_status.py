@@ -3,7 +3,7 @@
 import functools
 
 import pytest
-from compare import differences, driver, run, status
+from compare import both, differences, driver, run, status
 
 ARGUMENTS = {"driver": driver.driver_arguments, "nvrtc": driver.nvrtc_arguments}
 # The reference writes four floats into room for one, which can end its process.
@@ -31,14 +31,14 @@ def plan(module):
     return run("reference", status.plan, module)
 
 
-def compared(scenario, *arguments, **settings):
-    ours, theirs = (run(side, scenario, *arguments, **settings) for side in ("culean", "reference"))
+def compared_both_ways(scenario, *arguments, **settings):
+    ours, theirs = both(scenario, *arguments, **settings)
     return ours, theirs, differences(ours, theirs)
 
 
 @modules
 def test_every_public_name_exists_with_the_same_shape(module):
-    ours, theirs, found = compared(status.surface, module)
+    ours, theirs, found = compared_both_ways(status.surface, module)
     assert len(theirs) > 30
     # The reference sorts this enum's 1 << 31 as if it were positive.
     assert sorted(ours.get("CUCoredumpGenerationFlags", ())) == sorted(theirs.get("CUCoredumpGenerationFlags", ()))
@@ -47,7 +47,7 @@ def test_every_public_name_exists_with_the_same_shape(module):
 
 @modules
 def test_every_member_has_the_same_place_and_type(module):
-    _, theirs, found = compared(status.every_member, module, module)
+    _, theirs, found = compared_both_ways(status.every_member, module, module)
     assert theirs
     for path, (ours, reference) in found.items():
         assert path[-1] in READ_ONLY_IN_REFERENCE, (path, ours, reference)
@@ -57,7 +57,9 @@ def test_every_member_has_the_same_place_and_type(module):
 @pytest.mark.parametrize(("module", "per_thread"), [("driver", "0"), ("driver", "1"), ("nvrtc", "0")])
 def test_every_function_passes_and_returns_the_same(module, per_thread):
     arguments = module, module, plan(module), ARGUMENTS[module], UNSAFE
-    ours, _, found = compared(status.every_call, *arguments, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=per_thread)
+    ours, _, found = compared_both_ways(
+        status.every_call, *arguments, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=per_thread
+    )
     unexplained = {
         (name, index, way): pair
         for (name, index, way), pair in found.items()
@@ -85,6 +87,6 @@ def test_the_driver_is_asked_for_the_same_versions(setting, flags):
 
 
 def test_kernel_arguments_have_the_same_bytes():
-    _, _, found = compared(driver.kernel_arguments)
+    _, _, found = compared_both_ways(driver.kernel_arguments)
     # Only culean takes a c_void_p whose type is None.
     assert [key[1:] for key in found] == [("c_void_p", None)]

@@ -3,7 +3,7 @@
 import functools
 
 import pytest
-from compare import differences, raising, run, v2_driver
+from compare import compared, raising, run, v2_driver
 
 ARGUMENTS = {"driver": v2_driver.driver_arguments, "nvrtc": v2_driver.nvrtc_arguments}
 # Function -> the part of a call that differs. test_v2_driver.py says what culean does.
@@ -21,12 +21,6 @@ libraries = pytest.mark.parametrize("library", ARGUMENTS)
 @functools.cache
 def plan(library):
     return run("reference", raising.plan, f"_v2.{library}")
-
-
-def compared(scenario, *arguments, **settings):
-    """Both sides' findings, and where they differ about something that the reference has."""
-    ours, theirs = (run(side, scenario, *arguments, **settings) for side in ("culean", "reference"))
-    return ours, theirs, {key: pair for key, pair in differences(ours, theirs).items() if key in theirs}
 
 
 @libraries

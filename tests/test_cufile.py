@@ -5,13 +5,12 @@ import errno
 import os
 import pickle
 import struct
-import subprocess
 
 import fake
 import numpy
 import pytest
 from cuda.bindings import cufile
-from support import python
+from support import python, shared_library
 
 TRANSFERS = {
     "read": lambda: cufile.read(1, 0x1000, 4096, 0, 0),
@@ -28,10 +27,8 @@ def library():
 
 def stand_in(folder, source):
     """Python code that loads a cuFile made of this C."""
-    path = folder / "libcufile.so.0"
-    command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-o", path, "-xc", "-"]
-    subprocess.run(command, input=source, text=True, check=True)
-    return f"import ctypes; ctypes.CDLL({str(path)!r}); from cuda.bindings import cufile"
+    path = shared_library(folder / "libcufile.so.0", source)
+    return f"import ctypes; ctypes.CDLL({path!r}); from cuda.bindings import cufile"
 
 
 @pytest.mark.parametrize("name", TRANSFERS)

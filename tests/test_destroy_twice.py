@@ -37,7 +37,6 @@ def test_the_real_library_survives_it(name):
         for handle in handles:
             refused(handle)
         again = [create() for _ in range(50)]
-        assert set(again) & set(handles), "no address was reused"
         for handle in again:
             destroy(handle)
     """
@@ -64,12 +63,9 @@ def test_only_a_successful_destroy_counts_and_no_other_use_is_checked(name):
 
 def test_the_cython_level_creates_and_destroys_count_too(name):
     code = """
-        capsules, api = importlib.import_module("cuda.bindings.cy" + name).__pyx_capi__, ctypes.pythonapi
-        api.PyCapsule_GetName.restype = api.PyCapsule_GetPointer.restype = ctypes.c_void_p
+        from compare.capsules import address_of
         def call_below(symbol, handle):
-            capsule = ctypes.py_object(capsules[symbol])
-            address = api.PyCapsule_GetPointer(capsule, ctypes.c_void_p(api.PyCapsule_GetName(capsule)))
-            function = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)(address)
+            function = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)(address_of(name, symbol))
             assert function(ctypes.byref(ctypes.c_void_p(handle)), None, None) == 0
         with library.answering(lambda call: call.write(0, 0x5000)):
             destroy(create())

@@ -7,8 +7,7 @@ import fake
 import pytest
 from cuda.bindings import driver, runtime
 from cuda.bindings._v2 import driver as driver_v2
-from support import ok, python
-from test_callbacks import Recording, is_released, run_on_another_thread
+from support import Recording, is_kept, is_released, ok, python, run_on_another_thread
 
 
 class Graphs:
@@ -81,7 +80,7 @@ def test_parameters_that_are_read_back_outlast_their_graph(graphs, read):
     ok(driver.cuGraphAddHostNode(2, [], 0, params))
     del function, params
     graphs.release()
-    assert not is_released(watched)
+    assert is_kept(watched)
     graphs.run(2)
     assert seen == [("data",)]
     graphs.release()
@@ -108,7 +107,7 @@ def test_what_an_update_replaces_lives_until_the_next_launch_is_done(graphs, suc
     update(successor)
     ok(driver.cuGraphLaunch(40, 3))
     graphs.release()
-    assert not is_released(replaced)
+    assert is_kept(replaced)
     graphs.release()
     assert is_released(replaced)
     assert untouched() is not None
@@ -123,7 +122,7 @@ def test_a_failed_launch_releases_nothing(fake_driver, graphs):
     update(1234)
     with fake_driver.answering(lambda call: 1):
         assert driver.cuGraphLaunch(40, 3) == (1,)
-    assert not is_released(watched)
+    assert is_kept(watched)
     ok(driver.cuGraphExecDestroy(40))
     assert is_released(watched)
 
@@ -140,8 +139,67 @@ def test_on_a_driver_before_13_1_a_new_callable_goes_with_the_one_it_replaces():
             for function in functions:
                 ok(driver.cuGraphHostNodeSetParams(1, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=7)))
         del function, functions
-        assert not is_released(watched[2])
+        assert is_kept(watched[2])
         graphs.run(1)
         graphs.release()
         assert seen == [(7,)] and all(map(is_released, watched))
     """)
+
+
+def test_on_a_driver_before_13_1_what_follows_a_c_function_is_kept_once():
+    python("""
+        import sys, fake
+        from support import HostFunction, live_blocks
+        from test_graph_callbacks import *
+        library, graphs, seen = fake.load("driver"), Graphs(), []
+        library.set_version(13000)
+        graphs.nodes[1] = bytes(16)
+        function, data = HostFunction(seen.append), bytearray(8)
+        watched = weakref.ref(function)
+        def blocks_after(count):
+            with library.answering(graphs):
+                for _ in range(count):
+                    ok(driver.cuGraphHostNodeSetParams(1, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data)))
+            return live_blocks()
+        before = blocks_after(10)
+        assert blocks_after(1000) - before < 100
+        del function
+        assert is_kept(watched)
+        graphs.run(1)
+        assert len(seen) == 1
+    """)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize(
+    "begin",
+    [
+        lambda graph, report: driver.cuStreamBeginRecaptureToGraph(3, 0, graph, report, None),
+        lambda graph, report: runtime.cudaStreamBeginRecaptureToGraph(
+            3, 0, graph, runtime.cudaGraphRecaptureCallbackData(callbackFunc=report)
+        ),
+    ],
+)
+def test_a_recapture_keeps_the_callables_that_its_callback_will_be_shown(fake_driver, graphs, begin, is_nested):
+    """Node 1 is a host node in graph 1, and node 2 has that graph as its child."""
+
+    def answer(call):
+        if call.name == "cuGraphGetNodes":
+            call.write("numNodes", 1)
+            if call["nodes"]:
+                call.write("nodes", call["hGraph"])
+        elif call.name == "cuGraphNodeGetType":
+            call.write("type", {1: 3, 2: 4}[call["hNode"]])
+        elif call.name == "cuGraphChildGraphNodeGetGraph":
+            call.write("phGraph", 1)
+        return graphs(call)
+
+    function, watched = watched_function([])
+    graphs.add(1, function)
+    del function
+    with fake_driver.answering(answer):
+        ok(begin(1 + is_nested, print))
+    graphs.release()
+    assert is_kept(watched)
+    graphs.release()
+    assert is_released(watched)

@@ -9,7 +9,7 @@ import pytest
 from cuda.bindings import cufile, driver, nvml, runtime
 from cuda.bindings._v2 import driver as driver_v2
 from cuda.bindings._v2 import runtime as runtime_v2
-from support import ok, python
+from support import ok, python, shared_library
 
 DEVICE_NODE = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE
 BOTH = pytest.mark.parametrize(
@@ -79,6 +79,52 @@ def test_parameters_of_a_conditional_node_serve_again_for_more_bodies(module, pr
             params.conditional.size = size
             ok(getattr(module, f"{prefix}GraphAddNode")(1, [], None, 0, params))
             assert list(map(int, params.conditional.phGraph_out)) == [5, 6, 7][:size]
+
+
+@BOTH
+def test_a_count_cannot_outgrow_a_list_that_was_read_from_a_node(module, prefix):
+    lists, kind = np.arange(2, dtype=np.uint64), driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_MEMCPY_BATCH
+    stored = struct.pack("i12x4Q", kind, 2, *[lists.ctypes.data] * 3)
+    with library_of(module).answering(lambda call: call.write("nodeParams", stored)):
+        params = ok(getattr(module, f"{prefix}GraphNodeGetParams")(1))
+    add, batch = getattr(module, f"{prefix}GraphAddNode"), params.memcpyBatch
+    assert batch.sizes == lists.ctypes.data
+    ok(add(1, [], None, 0, params))
+    batch.dsts, batch.srcs, batch.count = [1, 2, 3], [4, 5, 6], 3
+    with pytest.raises(ValueError, match="'sizes': expected at least 3 items, got 2"):
+        add(1, [], None, 0, params)
+
+
+@BOTH
+def test_an_acquired_frame_goes_to_a_handle_and_never_to_a_copy_of_a_list(module, prefix):
+    acquire, resource = getattr(module, f"{prefix}EGLStreamConsumerAcquireFrame"), driver.CUgraphicsResource()
+    with library_of(module).answering(lambda call: call.write("pCudaResource", 77)) as calls:
+        ok(acquire(None, resource, None, 0))
+        for copied in ([resource], np.zeros(1, np.uint64)):
+            with pytest.raises(TypeError, match="to write the result to"):
+                acquire(None, copied, None, 0)
+    assert (int(resource), len(calls)) == (77, 1)
+
+
+@BOTH
+def test_vdpau_gets_the_address_of_its_function(module, prefix):
+    with library_of(module).answering() as calls:
+        for given in (0x1230, module.VdpGetProcAddress(0x1230), module.VdpGetProcAddress(_ptr=0x1230)):
+            ok(getattr(module, f"{prefix}VDPAUGetDevice")(1, given))
+    assert [call["vdpGetProcAddress"] for call in calls] == [0x1230] * 3
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda data: setattr(driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS().params.nvSciSync, "fence", data),
+        lambda data: setattr(runtime.cudaExternalSemaphoreSignalParams().params.nvSciSync, "fence", data),
+    ],
+)
+def test_a_fence_that_is_signalled_must_be_writable(use):
+    use(bytearray(48))
+    with pytest.raises(ValueError, match="writable"):
+        use(bytes(48))
 
 
 def test_a_failed_instantiation_says_why_in_its_parameters(fake_driver):
@@ -173,23 +219,38 @@ def test_a_queued_transfer_must_fit_a_host_buffer(name):
     assert len(calls) == 1
 
 
-def test_only_attributes_that_ask_the_device_release_the_gil():
-    done = python("""
+def beside_a_gil_probe(folder, code):
+    """In the place of a fake's hook, the probe leaves 1 as a call's first output if the caller holds the GIL."""
+    source = """int PyGILState_Check(void);
+        void hook(int f, void ***arguments, int *status) { *(int *)*arguments[0] = PyGILState_Check(); }"""
+    start = f"""
         import ctypes, fake
         from cuda.bindings import driver, runtime
-        # In the place of the fake's hook, this leaves 1 as the result if the caller holds the GIL.
-        source = '''int PyGILState_Check(void);
-            void hook(int f, void ***arguments, int *status) { *(int *)*arguments[0] = PyGILState_Check(); }'''
-        import os, subprocess, tempfile
-        with tempfile.TemporaryDirectory() as folder:
-            command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", "-xc", "-", "-o", f"{folder}/hook.so"]
-            subprocess.run(command, input=source.encode(), check=True)
-            hook = ctypes.cast(ctypes.CDLL(f"{folder}/hook.so").hook, ctypes.c_void_p).value
+        def probe(name):
+            hook = ctypes.cast(ctypes.CDLL({shared_library(folder / "hook.so", source)!r}).hook, ctypes.c_void_p)
+            ctypes.c_void_p.in_dll(fake.load(name).library, "fake_hook").value = hook.value
+    """
+    return python(start + code)
+
+
+def test_no_call_keeps_the_gil_once_a_process_has_been_locked(tmp_path):
+    code = """
+        fake.load("driver")
+        driver.cuCheckpointProcessLock(1, None)
+        probe("driver")
+        print(driver.cuDeviceGetCount()[1])
+    """
+    assert beside_a_gil_probe(tmp_path, code).stdout == "0\n"
+
+
+def test_only_attributes_that_ask_the_device_release_the_gil(tmp_path):
+    code = """
         for name, get in ("driver", driver.cuDeviceGetAttribute), ("runtime", runtime.cudaDeviceGetAttribute):
-            ctypes.c_void_p.in_dll(fake.load(name).library, "fake_hook").value = hook
+            probe(name)
             get(1, 0)
             print([attribute for attribute in range(1, 100) if not get(attribute, 0)[1]])
-    """)
+    """
+    done = beside_a_gil_probe(tmp_path, code)
     assert done.stdout == "[13, 17, 20, 36]\n" * 2
 
 
@@ -223,6 +284,33 @@ def test_nvml_fills_a_record_buffer_only_if_it_is_large_enough():
         with pytest.raises(ValueError, match="at least 9 bytes"):
             nvml.system_get_cper_v1(nvml.GetCPER_v1(buffer=buffer, buffer_size=9))
     assert buffer[:3] == b"abc"
+
+
+def test_nvml_tells_the_size_that_a_record_needs_though_the_call_fails():
+    def answer(call):
+        if "CPER" in call.name:
+            nvml.GetCPER_v1.from_ptr(call["cper"], owner=call).buffer_size = 40
+            return int(nvml.Return.ERROR_INSUFFICIENT_SIZE)
+        return None
+
+    query = nvml.GetCPER_v1()
+    with fake.load("nvml").answering(answer), pytest.raises(nvml.InsufficientSizeError):
+        nvml.system_get_cper_v1(query)
+    assert query.buffer_size == 40
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "name"),
+    [
+        (nvml.system_get_hic_version, [], "hwbcEntries"),
+        (nvml.unit_get_devices, [1], "devices"),
+        (nvml.device_get_retired_pages, [1, 0], "addresses"),
+    ],
+)
+def test_nvml_gets_a_list_even_where_only_its_count_is_wanted(function, arguments, name):
+    with fake.load("nvml").answering() as calls:
+        function(*arguments)
+    assert calls[0][name] != 0
 
 
 def test_nvml_gets_no_more_telemetry_samples_than_fit():

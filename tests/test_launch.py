@@ -301,8 +301,8 @@ def test_making_kernels_leaks_nothing_whether_it_works_or_not(model):
         model.calls.clear()
         return live_blocks()
 
-    before = blocks_after(150)
-    assert blocks_after(150) - before < 75
+    before = blocks_after(10)
+    assert blocks_after(1000) - before < 500
 
 
 IN_A_NEW_PROCESS = """

@@ -264,11 +264,11 @@ def test_launches_leak_nothing_whether_they_work_or_not(model, kind):
             log.clear()
         return live_blocks(), [sys.getrefcount(item) for item in (array, wrong, large, array.shape)]
 
-    (blocks, references), (later_blocks, later_references) = state_after(10), state_after(200)
-    assert later_blocks - blocks < 50
+    (blocks, references), (later_blocks, later_references) = state_after(10), state_after(1000)
+    assert later_blocks - blocks < 500  # the test runner's own threads allocate meanwhile
     assert later_references == references
     if kind in (Exchange, ManagedExchange):
-        assert array.exports == array.releases == 3 * 210
+        assert array.exports == array.releases == 3 * 1010
 
 
 def test_only_so_many_classes_are_kept(model):

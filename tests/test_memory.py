@@ -9,11 +9,11 @@ import pytest
 from compare import run
 from cuda.bindings import cufile, driver, nvml
 from stress import allocator, memory
+from stubs import generated_modules
 from support import python
 
-from generator.rules import Rules, libraries
+from generator.rules import libraries
 
-MODULES = [name for library in libraries() for name in Rules(library).table("modules")]
 repeats_imports = pytest.mark.skipif(
     sys.version_info >= (3, 14), reason="PyType_Ready fails for good once it has failed"
 )
@@ -40,7 +40,7 @@ def test_no_launch_hides_a_failed_allocation():
 
 
 @repeats_imports
-@pytest.mark.parametrize("name", [*MODULES, "cydriver"])
+@pytest.mark.parametrize("name", [*generated_modules(), "cydriver"])
 def test_an_import_that_runs_out_of_memory_says_so_and_can_be_repeated(name):
     outcomes, names = run("culean", allocator.starved_import, f"cuda.bindings.{name}")
     assert outcomes == {MemoryError, None}
@@ -130,3 +130,13 @@ def test_a_cycle_is_collected(tie):
     assert watched() is not None
     gc.collect()
     assert watched() is None
+
+
+def test_a_handle_in_a_list_keeps_its_memory_and_nothing_that_the_list_points_at():
+    """The collector cannot see through a handle, so a cycle through one would stay."""
+    data, config = Data(64), driver.CUlaunchConfig(attrs=[driver.CUlaunchAttribute()])
+    config.attrs[0].value.accessPolicyWindow.base_ptr = data
+    watched, address = weakref.ref(data), config.attrs[0].value.accessPolicyWindow.base_ptr
+    data.handle = handle = config.attrs[0].value.programmaticEvent.event
+    del data, config
+    assert (watched(), int(handle)) == (None, address)

@@ -217,7 +217,6 @@ def test_bad_input_is_refused_before_the_call(device, name, arguments, error, pa
 
 
 def test_cuda_core_reads_a_device_through_it():
-    pytest.importorskip("cuda.core")
     code = """
         import fake
         from compare.nvml_device import Device

@@ -35,8 +35,10 @@ def test_a_getter_fills_a_whole_buffer_and_refuses_a_short_one(program, output, 
 def test_an_empty_log_leaves_the_shared_one_byte_objects_alone(program):
     ok(nvrtc.nvrtcCompileProgram(program, 0, None))
     size = ok(nvrtc.nvrtcGetProgramLogSize(program))
-    ok(nvrtc.nvrtcGetProgramLog(program, b" " * size))
-    assert (size, bytes([32])[0]) == (1, 32)
+    shared = b"  "[:size]
+    assert shared is b" !"[:size]
+    ok(nvrtc.nvrtcGetProgramLog(program, shared))
+    assert (size, shared[0]) == (1, 32)
 
 
 def test_text_after_a_nul_is_refused_and_padding_is_not(program):

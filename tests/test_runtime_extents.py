@@ -110,10 +110,10 @@ READERS = [
     lambda b: rt.cudaMemcpyToSymbolAsync(SYMBOL, b, 64, 8, 1, 0),
     lambda b: rt.cudaHostRegister(b, 64, 0),
     lambda b: rt.cudaMemPrefetchAsync(b, 64, rt.cudaMemLocation(), 0, 0),
-    lambda b: rt.cudaMemDiscardBatchAsync([b], [64], 1, 0, 0),
     lambda b: rt.cudaMemPoolImportFromShareableHandle(b, rt.cudaMemAllocationHandleType.cudaMemHandleTypeFabric, 0),
 ]
 WRITERS = [
+    lambda b: rt.cudaMemDiscardBatchAsync([b], [64], 1, 0, 0),
     *(lambda b, copy=copy: copy("dst", b) for copy in COPIES),
     lambda b: rt.cudaMemcpyFromArrayAsync(b, 1, 0, 0, 64, 2, 0),
     lambda b: rt.cudaMemcpy2DFromArray(b, 24, 1, 0, 0, 16, 3, 2),

@@ -155,7 +155,10 @@ UNDER_A_CAP = """
     with open("/proc/self/statm") as file:
         used = int(file.read().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 30),) * 2)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    def peak():  # ru_maxrss starts at the parent's
+        with open("/proc/self/status") as file:
+            return int(file.read().split("VmHWM:")[1].split()[0])
+    before = peak()
     with stand_ins[0].answering() as first, stand_ins[1].answering() as second, stand_ins[2].answering() as third:
         for text in {}:
             try:
@@ -164,7 +167,7 @@ UNDER_A_CAP = """
             except (ValueError, OverflowError, MemoryError) as error:
                 print(f"{{type(error).__name__}}: {{error}}")
     assert not first + second + third
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 20_000
+    assert peak() - before < 20_000
 """
 REFUSALS = {
     "driver.cuGraphGetNodes(1, 2**40)": "ValueError: cuGraphGetNodes() output 'nodes': expected a count from 0 to",

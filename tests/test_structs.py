@@ -199,9 +199,11 @@ def test_a_list_that_the_driver_points_at_is_copied_out(fake_driver):
     graphs = (ctypes.c_uint64 * 2)(11, 12)
     node = driver.CUgraphNodeParams(type=driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_CONDITIONAL)
     node.conditional.size = 2
-    cell = node.getPtr() + 16 + fake_driver.numbers["offsetof(struct CUDA_CONDITIONAL_NODE_PARAMS, phGraph_out)"]
+    offset = 16 + fake_driver.numbers["offsetof(struct CUDA_CONDITIONAL_NODE_PARAMS, phGraph_out)"]
     with fake_driver.answering(
-        lambda call: setattr(ctypes.c_void_p.from_address(cell), "value", ctypes.addressof(graphs))
+        lambda call: setattr(
+            ctypes.c_void_p.from_address(call["nodeParams"] + offset), "value", ctypes.addressof(graphs)
+        )
     ):
         ok(driver.cuGraphAddNode(0, None, None, 0, node))
     graphs[0] = 0

@@ -1,16 +1,15 @@
 """The type information: that it is there, that it is true, and that mypy and pyright find and accept it."""
 
 import ast
-import os
 import subprocess
 import sys
 import sysconfig
-import venv
 from pathlib import Path
 
 import culean
 import pytest
 from compare import environment
+from environments import only_culean
 from stubs import FOLDER, functions_in, generated_modules
 
 HERE = Path(__file__).parent / "stubs"
@@ -80,17 +79,10 @@ def test_ordinary_programs_pass_and_mistakes_are_found_beside_nvidias_wheel(chec
 
 @pytest.mark.parametrize("checker", [mypy, pyright])
 def test_the_stubs_are_found_without_nvidias_wheel_or_numpy(checker, tmp_path):
-    venv.create(tmp_path / "venv", symlinks=True)
-    (packages,) = tmp_path.glob("venv/lib/python*/site-packages")
-    for name in ("culean", "culean.pth"):
-        os.symlink(Path(culean.__file__).parent.parent / name, packages / name)
-    (packages / "cuda/bindings").mkdir(parents=True)
-    (bootstrap,) = Path(sysconfig.get_path("platlib")).glob("cuda/bindings/__init__.*.so")
-    os.symlink(bootstrap, packages / "cuda/bindings" / bootstrap.name)
     (tmp_path / "program.py").write_text(
         "from typing import assert_type\n"
         "from cuda.bindings import nvrtc\n"
         "assert_type(nvrtc.nvrtcVersion(), tuple[nvrtc.nvrtcResult, int, int])\n"
         "nvrtc.nvrtcGetErrorString('0')  # type: ignore[arg-type]\n"
     )
-    checker(tmp_path, tmp_path / "venv/bin/python", "program.py")
+    checker(tmp_path, only_culean(tmp_path / "venv").executable, "program.py")

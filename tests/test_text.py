@@ -36,12 +36,7 @@ def any_driver(fake_driver):
 
 
 def with_status(source, name="test.cu", options=()):
-    program = ok(nvrtc.nvrtcCreateProgram(source, name, 0, [], []))
-    ok(nvrtc.nvrtcCompileProgram(program, 1 + len(options), [ARCHITECTURE, *options]))
-    cubin = bytearray(ok(nvrtc.nvrtcGetCUBINSize(program)))
-    ok(nvrtc.nvrtcGetCUBIN(program, cubin))
-    ok(nvrtc.nvrtcDestroyProgram(program))
-    return cubin
+    return compile_cubin(source, "sm_80", *options, name=name)
 
 
 def with_raising(source, name="test.cu", options=()):
@@ -165,6 +160,7 @@ def test_the_package_works_from_a_folder_with_spaces_and_accents(tmp_path):
         import culean
         from cuda.bindings import nvrtc, runtime
         print(nvrtc.nvrtcVersion()[1], runtime.cudaRuntimeGetVersion()[1] // 1000, culean.Kernel.__name__)
-        print(*{line.split("/", 1)[1].split("/lib/")[0] for line in open("/proc/self/maps") if "libculean_" in line})
+        files = [line.split("/", 1)[1] for line in open("/proc/self/maps") if "libculean_" in line]
+        print(*{file.rsplit("/lib/python", 1)[0] for file in files})
     """
     assert environment.python(code).stdout.splitlines() == ["13 13 Kernel", str(environment.folder)[1:]]

@@ -1,9 +1,11 @@
 """Threads that share modules, structs and kernels. Only a free-threaded Python runs them truly at once."""
 
 import ctypes
+import struct
 import sys
 import sysconfig
 
+import fake
 import pytest
 import races
 from cuda.bindings import driver, nvml, runtime
@@ -53,6 +55,34 @@ def test_the_driver_reads_a_struct_as_it_was_checked(fake_driver):
         ok(driver.cuMemcpy2D(request))
         ok(driver.cuGraphAddNode(1, [], None, 0, node))
     assert seen == [bytes(driver.sizeof(type(item))) for item in (config, request, node)]
+
+
+def test_the_driver_reads_the_items_of_a_list_as_they_were_checked(fake_driver):
+    def meddle(call):
+        params.paramsArray[0].params.nvSciSync.fence = None
+        _, items, _ = struct.unpack("PPI4x", call.read("nodeParams"))
+        seen.append(ctypes.string_at(ctypes.c_void_p.from_address(items + 8).value, 5))
+
+    item, seen = driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS(), []
+    params = driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS(extSemArray=[1], paramsArray=[item], numExtSems=1)
+    params.paramsArray[0].params.nvSciSync.fence = bytearray(b"fence")
+    with fake_driver.answering(meddle):
+        ok(driver.cuGraphExternalSemaphoresWaitNodeSetParams(1, params))
+    assert (seen, params.paramsArray[0].params.nvSciSync.fence) == ([b"fence"], 0)
+
+
+def test_a_3d_copy_is_checked_against_the_buffer_that_it_gets():
+    """A later argument does what another thread may do between two steps of the call."""
+
+    class Stream:
+        def __index__(self):
+            request.dstPtr.ptr = bytearray(64)
+            return 0
+
+    request = runtime.cudaMemcpy3DParms(extent=runtime.make_cudaExtent(64, 1, 1))
+    request.dstPtr.ptr = bytearray(8)
+    with fake.load("runtime").answering(), pytest.raises(ValueError, match="at least 64 bytes, got one of 8"):
+        runtime.cudaMemcpy3DAsync(request, Stream())
 
 
 def test_a_call_gives_back_only_what_the_driver_wrote(fake_driver):

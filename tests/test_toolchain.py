@@ -123,7 +123,7 @@ def test_sizes_and_counts_beyond_an_input_are_refused(linker, program, packer):
         lambda: nvjitlink.add_data(linker, 2, PTX, len(PTX) + 2, "a"),
         lambda: nvvm.add_module_to_program(program, b"abc", 4, "a"),
         lambda: nvvm.lazy_add_module_to_program(program, b"abc", 4, "a"),
-        lambda: nvfatbin.add_ptx(packer, b"abc", 4, "80", "a", ""),
+        lambda: nvfatbin.add_ptx(packer, b"abc", 5, "80", "a", ""),
         lambda: nvfatbin.add_cubin(packer, b"abc", 4, "80", "a"),
         lambda: nvfatbin.add_ltoir(packer, b"abc", 4, "80", "a", ""),
         lambda: nvfatbin.add_tile_ir(packer, b"abc", 4, "a", ""),
@@ -154,3 +154,49 @@ def test_a_library_loads_at_the_first_call_and_a_missing_one_names_its_extra(nam
         {name}.{call}()
     """
     assert f"pip install 'culean[{name}]'" in python(code, check=False).stderr
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_the_linker_names_an_input_whose_name_has_since_been_freed(linker, tmp_path, is_file):
+    ptx = PTX.replace(b".visible", b".extern .func absent();\n.visible").replace(b"ret;", b"call absent; ret;")
+    path = tmp_path / "needs-more.ptx"
+    path.write_bytes(ptx)
+    if is_file:
+        nvjitlink.add_file(linker, nvjitlink.InputType.PTX, bytearray(bytes(path)))
+    else:
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), bytearray(bytes(path)))
+    with pytest.raises(nvjitlink.nvJitLinkError):
+        nvjitlink.complete(linker)
+    assert bytes(path) in fetch(nvjitlink.get_error_log_size, nvjitlink.get_error_log, linker)
+
+
+def test_an_empty_log_writes_nothing_beside_an_empty_buffer(linker):
+    memory = bytearray(b"x")
+    nvjitlink.get_error_log(linker, memoryview(memory)[:0])
+    assert memory == b"x"
+
+
+def test_a_linker_that_cannot_be_made_names_the_option():
+    with pytest.raises(nvjitlink.nvJitLinkError, match=r"\n.*-no-such-option"):
+        nvjitlink.create(2, ["-arch=sm_80", "-no-such-option"])
+
+
+def test_a_linker_that_cannot_be_made_is_destroyed():
+    python("""
+        import fake, pytest
+        from cuda.bindings import nvjitlink
+        def answer(call):
+            if call.name == "nvJitLinkCreate":
+                return call.write("handle", 77) or 1
+            return destroyed.extend(call.numbers("handle")) if call.name == "nvJitLinkDestroy" else None
+        destroyed = []
+        with fake.load("nvjitlink").answering(answer), pytest.raises(nvjitlink.nvJitLinkError):
+            nvjitlink.create(0, [])
+        assert destroyed == [77]
+    """)
+
+
+def test_the_size_of_packed_ptx_may_count_its_nul(packer):
+    nvfatbin.add_ptx(packer, PTX, len(PTX) + 1, "80", "nothing", "")
+    fatbin = fetch(nvfatbin.size, nvfatbin.get, packer)
+    assert b".text.nothing" in link(nvjitlink.InputType.FATBIN, [fatbin], "-arch=sm_80")

@@ -12,6 +12,7 @@ from compare import raising, status
 from compare.raising import plain
 from cuda.bindings import runtime as legacy
 from cuda.bindings._v2 import runtime as rt
+from fake.build import FUNCTION_POINTERS
 
 from generator.ctype import Pointer
 
@@ -142,6 +143,8 @@ def value_for(values, function, name, parameter):
         return struct, bytes(struct)
     if target and header.builtin_of(target) == "char":
         return (text := bytearray(b"%d\0" % values.number())), bytes(text)
+    if parameter.name in FUNCTION_POINTERS:
+        return 0x1230, (0x1230).to_bytes(8, "little")
     if target and (header.builtin_of(target) != "void" or (name == "value" and "attribute" in function)):
         number = 1 if "option" in name or name in ("attributes", "mode") else values.number()
         is_cell = name in ("mode", "iterator", "size")

@@ -3,8 +3,6 @@
 import contextlib
 import ctypes
 import inspect
-import os
-import subprocess
 
 import fake
 import pytest
@@ -13,7 +11,7 @@ from cuda.bindings._v2 import driver as raising_driver
 from cuda.bindings._v2 import nvrtc as raising_nvrtc
 from cuda.bindings._v2 import runtime as raising_runtime
 from fake.build import SONAMES
-from support import ok, python
+from support import ok, python, shared_library
 
 from generator.ctype import Pointer, is_const
 
@@ -73,10 +71,8 @@ def test_a_driver_serves_what_its_release_has_and_names_both_versions_for_the_re
 
 def library_with(tmp_path, library, source):
     """Code that puts a library with only these functions in the real one's place."""
-    path = tmp_path / SONAMES[library]
-    command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-xc", "-", "-o", path]
-    subprocess.run(command, input=f"#include <string.h>\n{source}", text=True, check=True)
-    return f"import ctypes; ctypes.CDLL({str(path)!r})\n"
+    path = shared_library(tmp_path / SONAMES[library], f"#include <string.h>\n{source}")
+    return f"import ctypes; ctypes.CDLL({path!r})\n"
 
 
 def test_a_driver_before_12_is_told_to_be_updated(tmp_path):

@@ -34,7 +34,7 @@ PyObject *cl_sequence_snapshot(cl_arena *arena, PyObject *object) {
     return cl_arena_keep(arena, tuple) < 0 ? NULL : tuple;
 }
 
-/* Where the items go: into a call's frame, or into a hold. */
+/* Where the items go: into a call's frame, or into a hold and its span. */
 typedef struct {
     cl_arena *arena;
     cl_frame *frame;
@@ -42,8 +42,10 @@ typedef struct {
     unsigned flags;
 } destination;
 
-static int allocate_items(cl_arena *arena, const cl_type *item, Py_ssize_t count, cl_span *span) {
-    *span = (cl_span){count ? cl_arena_allocate(arena, (uint64_t)count * item->size) : NULL, (uint64_t)count};
+static int allocate_items(const destination *to, const cl_type *item, Py_ssize_t count, cl_span *span) {
+    if (to->hold && count)
+        return cl_hold_allocate(to->hold, item, (uint64_t)count);
+    *span = (cl_span){count ? cl_arena_allocate(to->arena, (uint64_t)count * item->size) : NULL, (uint64_t)count};
     return count && !span->address ? -1 : 0;
 }
 
@@ -86,7 +88,7 @@ static int store_struct(const destination *to, const cl_type *item, PyObject *ob
     cl_struct *source = cl_struct_from(item, object);
     if (!source || (source->count != 1 && cl_refuse(PyExc_ValueError, "expected one struct, got %zd", source->count)))
         return -1;
-    return to->frame ? cl_place_check(to->frame, item, cl_struct_place(source), 1, place.data)
+    return to->frame ? cl_read_structs(to->frame, item, cl_struct_place(source), 1, place.data, false)
                      : copy_to_hold(to->hold, place.offset, source);
 }
 
@@ -109,11 +111,11 @@ static int store_item(const destination *to, const cl_type *item, PyObject *obje
 }
 
 /* Returns 1 if the list held only plain values, which need no snapshot. */
-static int store_plain_list(cl_arena *arena, const cl_type *item, PyObject *list, cl_span *span) {
+static int store_plain_list(const destination *to, const cl_type *item, PyObject *list, cl_span *span) {
     int outcome;
     Py_BEGIN_CRITICAL_SECTION(list);
     Py_ssize_t count = PyList_GET_SIZE(list);
-    outcome = allocate_items(arena, item, count, span);
+    outcome = allocate_items(to, item, count, span);
     if (outcome == 0)
         outcome = store_quickly(item, PySequence_Fast_ITEMS(list), count, span->address) == count;
     Py_END_CRITICAL_SECTION();
@@ -121,13 +123,13 @@ static int store_plain_list(cl_arena *arena, const cl_type *item, PyObject *list
 }
 
 /* Returns 1 if the view is a row of integers that all fit. */
-static int store_integers(cl_arena *arena, const cl_type *item, const Py_buffer *view, cl_span *span) {
+static int store_integers(const destination *to, const cl_type *item, const Py_buffer *view, cl_span *span) {
     const char *code = view->format + strspn(view->format, "@=<");
     if (!code[0] || code[1] || !strchr("bhilqnBHILQNP", code[0]))
         return 0;
     const cl_type given = {.size = (uint32_t)view->itemsize, .flags = Py_ISLOWER(code[0]) ? CL_SIGNED : 0};
     Py_ssize_t step = view->strides ? view->strides[0] : view->itemsize;
-    if (allocate_items(arena, item, view->len / view->itemsize, span) < 0)
+    if (allocate_items(to, item, view->len / view->itemsize, span) < 0)
         return -1;
     bool all_fit = given.flags & CL_SIGNED ? item->minimum < 0 : item->maximum == UINT64_MAX >> (64 - 8 * item->size);
     if (all_fit && given.size == item->size && step == view->itemsize && span->size) {
@@ -144,16 +146,16 @@ static int store_integers(cl_arena *arena, const cl_type *item, const Py_buffer 
 }
 
 /* Returns 1 if the view is a row of records as large as the struct. */
-static int store_records(cl_arena *arena, const cl_type *item, const Py_buffer *view, cl_span *span) {
+static int store_records(const destination *to, const cl_type *item, const Py_buffer *view, cl_span *span) {
     if (view->itemsize != item->size || (view->format && view->format[0] != 'T'))
         return 0;
-    if (allocate_items(arena, item, view->len / view->itemsize, span) < 0)
+    if (allocate_items(to, item, view->len / view->itemsize, span) < 0)
         return -1;
     return span->size && PyBuffer_ToContiguous(span->address, view, view->len, 'C') < 0 ? -1 : 1;
 }
 
 /* Returns 1 if the items came straight from a typed buffer, and 0 if they must be converted one by one. */
-static int store_buffer(cl_arena *arena, const cl_type *item, PyObject *object, cl_span *span) {
+static int store_buffer(const destination *to, const cl_type *item, PyObject *object, cl_span *span) {
     if ((PyBytes_Check(object) || PyByteArray_Check(object)) && item->size > 1)
         return cl_refuse_type("a sequence or a typed array", object);
     Py_buffer view;
@@ -167,17 +169,17 @@ static int store_buffer(cl_arena *arena, const cl_type *item, PyObject *object, 
     }
     int outcome = 0;
     if (view.ndim == 1 && item->form == CL_STRUCT)
-        outcome = store_records(arena, item, &view, span);
+        outcome = store_records(to, item, &view, span);
     else if (view.ndim == 1 && view.format)
-        outcome = store_integers(arena, item, &view, span);
+        outcome = store_integers(to, item, &view, span);
     PyBuffer_Release(&view);
     return outcome;
 }
 
 static int store_sequence(const destination *to, const cl_type *item, PyObject *object, cl_span *span) {
     if ((item->form <= CL_ADDRESS || item->form == CL_STRUCT) && !PyTuple_CheckExact(object)) {
-        int outcome = PyList_CheckExact(object)      ? store_plain_list(to->arena, item, object, span)
-                      : PyObject_CheckBuffer(object) ? store_buffer(to->arena, item, object, span)
+        int outcome = PyList_CheckExact(object)      ? store_plain_list(to, item, object, span)
+                      : PyObject_CheckBuffer(object) ? store_buffer(to, item, object, span)
                                                      : 0;
         if (outcome)
             return outcome < 0 ? -1 : 0;
@@ -185,7 +187,7 @@ static int store_sequence(const destination *to, const cl_type *item, PyObject *
     if (item->form == CL_TEXT && (PyBytes_Check(object) || PyByteArray_Check(object)))
         return cl_refuse_type("a sequence of strings", object);
     PyObject *tuple = cl_sequence_snapshot(to->arena, object);
-    if (!tuple || allocate_items(to->arena, item, PyTuple_GET_SIZE(tuple), span) < 0)
+    if (!tuple || allocate_items(to, item, PyTuple_GET_SIZE(tuple), span) < 0)
         return -1;
     PyObject *const *objects = PySequence_Fast_ITEMS(tuple);
     Py_ssize_t count = PyTuple_GET_SIZE(tuple);
@@ -199,7 +201,8 @@ static int store_sequence(const destination *to, const cl_type *item, PyObject *
 bool cl_array_refill(cl_hold *hold, PyObject *object) {
     const cl_type *item = hold->member->type->item;
     Py_ssize_t count = PyList_CheckExact(object) ? PyList_GET_SIZE(object) : 0;
-    if (!count || (uint64_t)count != hold->span.size || item->form != CL_STRUCT || hold->source || hold->kept)
+    if (!count || (uint64_t)count != hold->span.size || item->form != CL_STRUCT || hold->kept || !hold->memory ||
+        Py_REFCNT(hold->memory) != 1)
         return false;
     for (Py_ssize_t i = 0; i < count; i++)
         if (!cl_struct_is_plain(item, PyList_GET_ITEM(object, i)))
@@ -214,19 +217,20 @@ int cl_array_from(cl_frame *frame, const cl_type *type, PyObject *object, unsign
 
 int cl_array_hold(cl_hold *hold, const cl_type *type, PyObject *object) {
     const cl_type *item = type->item;
+    const destination to = {&hold->arena, NULL, hold, 0};
     if (object == Py_None) {
         hold->span = (cl_span){NULL, 0};
         return 0;
     }
     if (item->form == CL_STRUCT && cl_is_struct(object)) {
         cl_struct *source = cl_struct_from(item, object);
-        if (!source || allocate_items(&hold->arena, item, source->count, &hold->span) < 0)
+        if (!source || allocate_items(&to, item, source->count, &hold->span) < 0)
             return -1;
         return source->count ? copy_to_hold(hold, 0, source) : 0;
     }
     if ((item->form == CL_TEXT || item->form == CL_ADDRESS) && cl_arena_keep(&hold->arena, Py_NewRef(object)) < 0)
         return -1;
-    return store_sequence(&(destination){&hold->arena, NULL, hold, 0}, item, object, &hold->span);
+    return store_sequence(&to, item, object, &hold->span);
 }
 
 PyObject *cl_array_to(const cl_type *type, const void *items, uint64_t count) {

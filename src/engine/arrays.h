@@ -15,7 +15,7 @@ CL_INLINE int cl_check_items(uint64_t size, uint64_t needed) {
     return CL_LIKELY(needed <= size) ? 0 : cl_refuse_items(size, needed);
 }
 
-/* Copies a sequence for a call. Structs are checked as cl_place_check does. An empty one gives NULL. */
+/* Copies a sequence for a call. Structs are checked as cl_read_structs does. An empty one gives NULL. */
 CL_EXPORT int cl_array_from(cl_frame *frame, const cl_type *type, PyObject *object, unsigned flags, cl_span *span);
 /* Copies a sequence, or None, into a hold that owns everything the items point at. */
 CL_EXPORT int cl_array_hold(cl_hold *hold, const cl_type *type, PyObject *object);

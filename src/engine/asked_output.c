@@ -15,6 +15,9 @@ int cl_run_asked_output(cl_frame *frame) {
     uint64_t room = frame->sizes[index];
     if (room == CL_UNKNOWN)
         return cl_frame_invoke(frame);
+    /* nvJitLink says that an empty log has no bytes, and writes its NUL all the same. */
+    if (!room)
+        frame->values[index].p = &frame->cells[index];
     const cl_query *query = function->parameters[index].query;
     void *ask = cl_symbol_address(query->symbol), *fetch = ask ? cl_symbol_address(function->symbol) : NULL;
     if (!fetch)

@@ -180,10 +180,14 @@ CL_INLINE PyObject *cl_call_inline(PyObject *const *args, Py_ssize_t nargs, PyOb
     frame.function = function;
     frame.arena = (cl_arena){frame.scratch, frame.scratch + sizeof frame.scratch, NULL};
     frame.retained = NULL;
+    if (function->flags & CL_PREPARES)
+        frame.readings = NULL;
 
     int outcome = cl_take_all(function, &frame, args);
     if (CL_LIKELY(outcome == 0))
         outcome = function->run ? function->run(&frame) : cl_frame_invoke_inline(function, &frame);
+    if (function->flags & CL_PREPARES && frame.readings)
+        cl_readings_return(frame.readings);
     PyObject *result = NULL;
     if (CL_LIKELY(outcome >= 0))
         result = CL_LIKELY(frame.status == 0) ? cl_give_all(function, &frame) : cl_call_failure(&frame);

@@ -13,12 +13,18 @@
 /* A callback without user data runs during the call and on its thread. */
 static _Thread_local PyObject *current_closure;
 
-static PyObject *argument_to(const cl_type *type, const void *argument) {
+static PyObject *argument_to(const cl_callback *callback, const void *const *arguments, int index) {
+    const cl_type *type = callback->parameters[index];
+    const void *argument = arguments[index];
+    /* The text of a log comes with its length, and is not promised a NUL. */
+    const char *text = type->form == CL_TEXT && index + 1 < callback->count ? cl_pointer_at(argument) : NULL;
+    if (text)
+        return cl_text_to(type, text, strnlen(text, *(const size_t *)arguments[index + 1]));
     if (type->form != CL_STRUCT)
         return cl_value_to(type, argument);
     const void *data = *(const void *const *)argument;
     PyObject *copy = data ? cl_struct_copy_of(type, data, 1) : Py_NewRef(Py_None);
-    if (copy && data && (cl_struct_adopt_lists((cl_struct *)copy) < 0 || cl_struct_adopt_callbacks(copy) < 0))
+    if (copy && data && (cl_struct_adopt_lists((cl_struct *)copy, true) < 0 || cl_struct_adopt_callbacks(copy) < 0))
         Py_CLEAR(copy);
     return copy;
 }
@@ -27,8 +33,8 @@ static int call_closure(const cl_callback *callback, PyObject *closure, const vo
                         cl_value *answer) {
     PyObject *args = PyTuple_New(callback->count);
     for (int i = 0; args && i < callback->count; i++) {
-        PyObject *item = i == callback->data ? Py_NewRef(PyTuple_GET_ITEM(closure, 1))
-                                             : argument_to(callback->parameters[i], arguments[i]);
+        PyObject *item =
+            i == callback->data ? Py_NewRef(PyTuple_GET_ITEM(closure, 1)) : argument_to(callback, arguments, i);
         if (item)
             PyTuple_SET_ITEM(args, i, item);
         else
@@ -77,7 +83,7 @@ static void remember_trampoline(void *trampoline) {
     }
 }
 
-static bool is_trampoline(const void *function) {
+bool cl_is_trampoline(const void *function) {
     for (int i = 0; i < MOST_TRAMPOLINES && trampolines[i]; i++)
         if (trampolines[i] == function)
             return true;
@@ -85,7 +91,7 @@ static bool is_trampoline(const void *function) {
 }
 
 PyObject *cl_closure_companions(const void *function, void *data) {
-    return is_trampoline(function) ? PyTuple_GET_ITEM((PyObject *)data, 2) : NULL;
+    return cl_is_trampoline(function) ? PyTuple_GET_ITEM((PyObject *)data, 2) : NULL;
 }
 
 /* ---- Conversion ---- */
@@ -232,7 +238,7 @@ static int set_data(PyObject *self, PyObject *value, void *closure) {
     Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
     function = assigned(self, member->other);
     /* A struct made from bytes may hold a trampoline whose callable it does not know. */
-    if (function && PyLong_Check(function) && is_trampoline(PyLong_AsVoidPtr(function)))
+    if (function && PyLong_Check(function) && cl_is_trampoline(PyLong_AsVoidPtr(function)))
         cl_refuse(PyExc_ValueError, "assign '%s' again before '%s'", member->other->name, member->name);
     else
         outcome = set_pair(self, member, function, value);
@@ -256,14 +262,11 @@ static PyObject *get_data(PyObject *self, void *closure) {
 
 const cl_access cl_access_callback_data = {get_data, set_data};
 
-static void *pointer_of(PyObject *self, const cl_member *member) {
-    return (cl_value){.i = cl_integer_load(&cl_type_address, cl_member_place(self, member).data)}.p;
-}
-
 static int adopt_callback(PyObject *self, const cl_member *member) {
-    if (!is_trampoline(pointer_of(self, member)))
+    if (!cl_is_trampoline(cl_pointer_at(cl_member_place(self, member).data)))
         return 0;
-    PyObject *closure = pointer_of(self, member->other), *function = PyTuple_GET_ITEM(closure, 0);
+    PyObject *closure = cl_pointer_at(cl_member_place(self, member->other).data),
+             *function = PyTuple_GET_ITEM(closure, 0);
     return set_pair(self, member->other, function, PyTuple_GET_ITEM(closure, 1)) < 0
                ? -1
                : cl_member_set_held(self, function, member, fill_function);

@@ -7,6 +7,8 @@
 /* What each generated trampoline calls, on any thread, with the addresses of its arguments. */
 CL_EXPORT int64_t cl_callback_invoke(const cl_callback *callback, const void *const *arguments);
 
+/* Whether a callback's address stands for a Python callable. */
+CL_EXPORT bool cl_is_trampoline(const void *function);
 /* For a callback that a library has handed back: the list, borrowed, whose items live as long as its Python
    callable does. NULL, without an exception, if it is a C function. */
 CL_EXPORT PyObject *cl_closure_companions(const void *function, void *data);

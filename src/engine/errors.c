@@ -36,15 +36,11 @@ int(cl_error_at)(const char *format, ...) {
     va_start(arguments, format);
     PyObject *place = PyUnicode_FromFormatV(format, arguments);
     va_end(arguments);
-    PyObject *message = plain_message(error), *outcome = NULL;
-    if (place && message) {
-        outcome = Py_BuildValue("(N)", PyUnicode_FromFormat("%U: %U", place, message));
-        if (outcome)
-            PyObject_SetAttrString(error, "args", outcome);
-    } else if (place) {
+    PyObject *message = plain_message(error);
+    if (place && message)
+        cl_set_message(error, PyUnicode_FromFormat("%U: %U", place, message));
+    else if (place)
         cl_add_note(error, PyUnicode_FromFormat("in %U", place));
-    }
-    Py_XDECREF(outcome);
     Py_XDECREF(place);
     PyErr_SetRaisedException(error);
     return -1;

@@ -31,13 +31,8 @@ static PyObject *describe(const cl_module *module, int64_t status, const char *f
 
 /* Steals `message`. */
 static int fill_error(PyObject *self, int64_t status, PyObject *message) {
-    PyObject *args = message ? PyTuple_Pack(1, message) : NULL;
-    Py_XDECREF(message);
-    if (!args)
-        return -1;
-    Py_XSETREF(((PyBaseExceptionObject *)self)->args, args);
     ((status_error *)self)->status = status;
-    return 0;
+    return cl_set_message(self, message);
 }
 
 static int error_init(PyObject *self, PyObject *args, PyObject *kwargs) {
@@ -134,5 +129,25 @@ PyObject *cl_raise_status(cl_module *module, int64_t status, cl_frame *frame) {
 void cl_add_note(PyObject *error, PyObject *note) {
     Py_XDECREF(note ? PyObject_CallMethod(error, "add_note", "O", note) : NULL);
     Py_XDECREF(note);
+    PyErr_Clear();
+}
+
+int cl_set_message(PyObject *error, PyObject *message) {
+    PyObject *args = message ? PyTuple_Pack(1, message) : NULL;
+    Py_XDECREF(message);
+    if (args)
+        Py_XSETREF(((PyBaseExceptionObject *)error)->args, args);
+    return args ? 0 : -1;
+}
+
+void cl_add_words(PyObject *error, const char *text) {
+    size_t size = text ? strlen(text) : 0;
+    while (size && text[size - 1] == '\n')
+        size--;
+    PyErr_Clear();
+    PyObject *words = size ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "backslashreplace") : NULL;
+    if (words)
+        cl_set_message(error, PyUnicode_FromFormat("%S\n%U", error, words));
+    Py_XDECREF(words);
     PyErr_Clear();
 }

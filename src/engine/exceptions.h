@@ -13,5 +13,9 @@ int cl_exceptions_add(cl_module *module, PyObject *namespace);
 CL_EXPORT PyObject *cl_raise_status(cl_module *module, int64_t status, cl_frame *frame);
 /* For `explain` hooks. Steals `note`, which may be NULL; leaves no exception set. */
 CL_EXPORT void cl_add_note(PyObject *error, PyObject *note);
+/* The same for a library's own text, which may be NULL. It joins the message, since many programs print only that. */
+CL_EXPORT void cl_add_words(PyObject *error, const char *text);
+/* Steals `message`. A NULL one is a failure whose exception is already set. */
+CL_EXPORT int cl_set_message(PyObject *error, PyObject *message);
 
 #endif

@@ -8,6 +8,11 @@ _Atomic bool cl_any_call_may_wait;
 
 int cl_frame_invoke(cl_frame *frame) { return cl_frame_invoke_inline(frame->function, frame); }
 
+int cl_run_then_any_call_may_wait(cl_frame *frame) {
+    cl_any_call_may_wait = true;
+    return cl_frame_invoke(frame);
+}
+
 int cl_frame_length(cl_frame *frame, const cl_parameter *parameter, uint64_t *length) {
     if (!parameter->query) {
         *length = parameter->length ? parameter->length(frame->values) : 0;

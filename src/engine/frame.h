@@ -2,15 +2,16 @@
 #ifndef CULEAN_FRAME_H
 #define CULEAN_FRAME_H
 
-#include "holds.h"
 #include "library.h"
+#include "readings.h"
 
 /* The arrays are indexed by parameter, and only the kind of a parameter gives its entries a value. */
 struct cl_frame {
     const cl_function *function;
     int64_t status;
-    cl_arena arena;    /* released when the call returns */
-    cl_hold *retained; /* what the library goes on using; the function's `run` decides for how long */
+    cl_arena arena;       /* released when the call returns */
+    cl_hold *retained;    /* what the library goes on using; the function's `run` decides for how long */
+    cl_reading *readings; /* the latest first; set only where the function is CL_PREPARES */
     cl_value values[CL_MAX_PARAMETERS];
     cl_value cells[CL_MAX_PARAMETERS]; /* where scalar outputs land */
     uint64_t sizes[CL_MAX_PARAMETERS];
@@ -18,7 +19,7 @@ struct cl_frame {
     _Alignas(16) char scratch[2048];
 };
 
-/* Set for good once a library has a callback for its log. Any call may then wait for one that needs the GIL. */
+/* Set for good once any call may wait for something that needs the GIL, such as the callback of a log. */
 CL_EXPORT extern _Atomic bool cl_any_call_may_wait;
 
 CL_INLINE int cl_frame_invoke_inline(const cl_function *function, cl_frame *frame) {
@@ -40,6 +41,8 @@ CL_INLINE int cl_frame_invoke_inline(const cl_function *function, cl_frame *fram
 CL_EXPORT int cl_frame_invoke(cl_frame *frame);
 /* A `run` for ask-the-count-then-fill: `subject` points at the count of the output arrays. */
 CL_EXPORT int cl_run_counted(cl_frame *frame);
+/* A `run` that sets cl_any_call_may_wait. */
+CL_EXPORT int cl_run_then_any_call_may_wait(cl_frame *frame);
 /* How much of a parameter the call may touch. Returns as cl_kind.prepare does. */
 CL_EXPORT int cl_frame_length(cl_frame *frame, const cl_parameter *parameter, uint64_t *length);
 /* Hands a count to the parameter `other`, if this one is CL_SETS_COUNT. */

@@ -1,9 +1,7 @@
-/* The hold object, and the copying and checking of memory that has holds. */
+/* The hold object, and the copying of memory that has holds. */
 #include "holds.h"
 
-#include "arrays.h"
-#include "errors.h"
-#include "frame.h"
+#include "structs.h"
 
 static int hold_traverse(PyObject *object, visitproc visit, void *arg) {
     cl_hold *self = (cl_hold *)object;
@@ -20,6 +18,7 @@ static void hold_dealloc(PyObject *object) {
     PyObject_GC_UnTrack(self);
     cl_arena_release(&self->arena);
     Py_XDECREF(self->source);
+    Py_XDECREF(self->memory);
     Py_XDECREF((PyObject *)self->kept);
     if (CL_HAS_GIL && !spare)
         spare = self;
@@ -49,16 +48,21 @@ cl_hold *cl_hold_new(const cl_member *member, PyObject *source) {
         hold->span = (cl_span){NULL, CL_UNKNOWN};
         hold->member = member;
         hold->source = Py_XNewRef(source);
+        hold->memory = NULL;
         atomic_init(&hold->kept, NULL);
         PyObject_GC_Track(hold);
     }
     return hold;
 }
 
-static void *pointer_at(const char *memory) {
-    void *pointer;
-    memcpy((void *)&pointer, memory, sizeof pointer);
-    return pointer;
+int cl_hold_allocate(cl_hold *hold, const cl_type *item, uint64_t count) {
+    char *items = NULL;
+    if (item->form == CL_STRUCT || item->form == CL_HANDLE)
+        Py_XSETREF(hold->memory, cl_memory_new(item, count, &items));
+    else
+        items = cl_arena_allocate(&hold->arena, cl_times(count, item->size));
+    hold->span = (cl_span){items, count};
+    return items ? 0 : -1;
 }
 
 PyObject *cl_hold_ledger(cl_hold *hold) {
@@ -92,20 +96,14 @@ cl_hold *cl_hold_find(cl_place place) {
     Py_BEGIN_CRITICAL_SECTION(ledger);
     const cl_ledger_entry *entry = ledger->entries + cl_ledger_seek(ledger, place.offset);
     if (entry < ledger->entries + ledger->count && entry->offset == place.offset &&
-        ((cl_hold *)entry->hold)->span.address == pointer_at(place.data))
+        ((cl_hold *)entry->hold)->span.address == cl_pointer_at(place.data))
         hold = (cl_hold *)Py_NewRef(entry->hold);
     Py_END_CRITICAL_SECTION();
     return hold;
 }
 
-/* A ledger's entries for some bytes, with offsets from the start of those. */
-typedef struct {
-    cl_ledger_entry *entries;
-    size_t count;
-} excerpt;
-
 /* The arena keeps the holds. The caller is inside the ledger's critical section. */
-static int excerpt_of(cl_arena *arena, cl_place place, size_t size, excerpt *found) {
+static int excerpt_of(cl_arena *arena, cl_place place, size_t size, cl_excerpt *found) {
     const cl_ledger *ledger = (cl_ledger *)place.kept;
     size_t start = cl_ledger_seek(ledger, place.offset);
     found->count = cl_ledger_seek(ledger, place.offset + size) - start;
@@ -120,9 +118,8 @@ static int excerpt_of(cl_arena *arena, cl_place place, size_t size, excerpt *fou
     return 0;
 }
 
-/* Copies the bytes to `copy` and lists their holds, both as of one moment. */
-static int read_place(cl_arena *arena, cl_place place, size_t size, char *copy, excerpt *found) {
-    *found = (excerpt){0};
+int cl_place_read(cl_arena *arena, cl_place place, size_t size, char *copy, cl_excerpt *found) {
+    *found = (cl_excerpt){0};
     if (cl_ledger_is_empty(place.kept)) {
         if (copy != place.data)
             memmove(copy, place.data, size);
@@ -137,10 +134,10 @@ static int read_place(cl_arena *arena, cl_place place, size_t size, char *copy, 
     return outcome;
 }
 
-static int write_place(cl_arena *arena, cl_place place, size_t size, const char *bytes, excerpt added) {
+static int write_place(cl_arena *arena, cl_place place, size_t size, const char *bytes, cl_excerpt added) {
     cl_ledger *ledger = (cl_ledger *)place.kept;
     size_t start = cl_ledger_seek(ledger, place.offset);
-    excerpt dropped;
+    cl_excerpt dropped;
     if (excerpt_of(arena, place, size, &dropped) < 0 || cl_ledger_splice(ledger, start, dropped.count, added.count) < 0)
         return -1;
     for (size_t i = 0; i < added.count; i++)
@@ -161,8 +158,8 @@ int cl_place_copy(cl_place to, cl_place from, size_t size) {
     _Alignas(16) char scratch[512];
     cl_arena arena = {scratch, scratch + sizeof scratch, NULL};
     char *bytes = cl_arena_allocate(&arena, size);
-    excerpt added;
-    int outcome = bytes ? read_place(&arena, from, size, bytes, &added) : -1;
+    cl_excerpt added;
+    int outcome = bytes ? cl_place_read(&arena, from, size, bytes, &added) : -1;
     if (outcome == 0) {
         Py_BEGIN_CRITICAL_SECTION(to.kept);
         outcome = write_place(&arena, to, size, bytes, added);
@@ -170,57 +167,4 @@ int cl_place_copy(cl_place to, cl_place from, size_t size) {
     }
     cl_arena_release(&arena);
     return outcome;
-}
-
-/* A count over a pointer that was never assigned has no hold to be checked against. */
-static int check_unset_lists(const cl_type *type, const char *data) {
-    for (const cl_member **next = type->cls->with_lists, *member; (member = *next); next++) {
-        if (member->flags & CL_OPTIONAL || !cl_member_is_active(member, data))
-            continue;
-        if (member->type->form == CL_STRUCT
-                ? check_unset_lists(member->type, data + member->offset) < 0
-                : !pointer_at(data + member->offset) && cl_check_items(0, member->length(data)) < 0)
-            return cl_error_at("member '%s'", member->name);
-    }
-    return 0;
-}
-
-static int check_hold(cl_frame *frame, cl_hold *hold, const char *pointer) {
-    const cl_member *member = hold->member;
-    uint64_t needed = member->length ? member->length(pointer - member->offset) : 0;
-    if (member->flags & CL_RETAINED && cl_arena_has_objects(&hold->arena) &&
-        cl_frame_retain(frame, (PyObject *)hold) < 0)
-        return -1;
-    if (member->type->form != CL_ARRAY)
-        return cl_check_bytes(hold->span.size, needed);
-    /* A list that is `written` is one that the library replaces with its own. */
-    if (member->flags & CL_WRITTEN || (!hold->span.address && member->flags & CL_OPTIONAL))
-        return 0;
-    if (cl_check_items(hold->span.size, needed) < 0)
-        return -1;
-    if (cl_ledger_is_empty(hold->kept))
-        return 0;
-    /* A list can be made to contain itself. */
-    if (Py_EnterRecursiveCall(" while checking a struct"))
-        return -1;
-    cl_place items = {hold->span.address, hold->kept, 0};
-    int outcome = cl_place_check(frame, member->type->item, items, needed, items.data);
-    Py_LeaveRecursiveCall();
-    return outcome;
-}
-
-int cl_place_check(cl_frame *frame, const cl_type *type, cl_place place, uint64_t count, char *copy) {
-    excerpt found;
-    if (read_place(&frame->arena, place, count * type->size, copy, &found) < 0)
-        return -1;
-    for (uint64_t i = 0; type->flags & CL_HAS_LISTS && i < count; i++)
-        if (check_unset_lists(type, copy + i * type->size) < 0)
-            return -1;
-    for (size_t i = 0; i < found.count; i++) {
-        cl_hold *hold = (cl_hold *)found.entries[i].hold;
-        const char *pointer = copy + found.entries[i].offset;
-        if (pointer_at(pointer) == hold->span.address && check_hold(frame, hold, pointer) < 0)
-            return cl_error_at("member '%s'", hold->member->name);
-    }
-    return 0;
 }

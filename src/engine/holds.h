@@ -11,7 +11,10 @@ typedef struct {
     cl_arena arena;
     cl_span span;
     const cl_member *member;
-    PyObject *source;       /* what was assigned */
+    PyObject *source; /* what was assigned */
+    /* The items of a list of structs or handles. Their views keep this and not the hold, since the collector cannot
+       see through a handle. */
+    PyObject *memory;
     PyObject *_Atomic kept; /* for a list of structs, the ledger of their own pointers, once they have any */
     char scratch[176];
 } cl_hold;
@@ -24,9 +27,17 @@ typedef struct {
     size_t offset;
 } cl_place;
 
+/* A ledger's entries for some bytes, with offsets from the start of those. */
+typedef struct {
+    cl_ledger_entry *entries;
+    size_t count;
+} cl_excerpt;
+
 int cl_holds_ready(void);
 /* An empty hold. `member` and `source` may be NULL. */
 CL_EXPORT cl_hold *cl_hold_new(const cl_member *member, PyObject *source);
+/* Makes hold->span room for `count` items. */
+int cl_hold_allocate(cl_hold *hold, const cl_type *item, uint64_t count);
 /* The hold's own ledger, made if need be. Borrowed; NULL with an exception. */
 PyObject *cl_hold_ledger(cl_hold *hold);
 /* Points the pointer at `place` to hold->span and steals the hold, also on failure. */
@@ -36,10 +47,15 @@ CL_EXPORT int cl_hold_install(cl_place place, cl_hold *hold);
 CL_EXPORT cl_hold *cl_hold_find(cl_place place);
 /* Copies `size` bytes together with their holds. `to.kept` may be NULL only if `from.kept` is empty. */
 CL_EXPORT int cl_place_copy(cl_place to, cl_place from, size_t size);
-/* Checks `count` structs that a library is about to read: no count may exceed what its pointer holds. Their
-   holds join the frame, so that no other thread can free them during the call. It is `copy` that is checked,
-   once they have been copied there; it may be place.data. */
-CL_EXPORT int cl_place_check(cl_frame *frame, const cl_type *type, cl_place place, uint64_t count, char *copy);
+/* Copies `size` bytes to `copy`, which may be place.data, and lists their holds, both as of one moment. The arena
+   keeps the holds. */
+int cl_place_read(cl_arena *arena, cl_place place, size_t size, char *copy, cl_excerpt *found);
+
+static inline void *cl_pointer_at(const void *memory) {
+    void *pointer;
+    memcpy((void *)&pointer, memory, sizeof pointer);
+    return pointer;
+}
 
 /* Whether the library would look at this member of the struct at `parent`. */
 static inline bool cl_member_is_active(const cl_member *member, const void *parent) {

@@ -202,6 +202,12 @@ static int take_arguments(cl_frame *frame, const cl_parameter *Py_UNUSED(paramet
 
 const cl_kind cl_kind_kernel_arguments = {.take = take_arguments};
 
+static int take_function(cl_frame *frame, const cl_parameter *Py_UNUSED(parameter), int index, PyObject *object) {
+    return pointer_from(&scalars[0], object, &frame->values[index]);
+}
+
+const cl_kind cl_kind_function_address = {.take = take_function};
+
 static int fill_arguments(cl_hold *hold, PyObject *object) { return arguments_from(&hold->arena, object, &hold->span); }
 
 static int set_arguments(PyObject *self, PyObject *value, void *member) {

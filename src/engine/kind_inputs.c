@@ -128,17 +128,14 @@ static int take_structs(cl_frame *frame, const cl_parameter *parameter, int inde
     /* The check holds for a private copy even if another thread changes the struct during the call. */
     bool is_written = parameter->flags & CL_WRITTEN;
     bool copies = type->flags & CL_HAS_POINTERS && given->memory && !(is_written && type != parameter->type);
-    char *data = copies ? cl_arena_allocate(&frame->arena, (count + is_written) * type->size) : place.data;
+    char *data = copies ? cl_arena_allocate(&frame->arena, cl_room(type, count)) : place.data;
     if (copies && !data)
         return -1;
     frame->objects[index] = object;
     set_span(frame, index, (cl_span){data, given->memory ? count : CL_UNKNOWN});
-    if (type->flags & CL_HAS_POINTERS && cl_place_check(frame, type, place, count, data) < 0)
+    if (type->flags & CL_HAS_POINTERS && cl_read_structs(frame, type, place, count, data, is_written) < 0)
         return -1;
-    /* A second copy comes after the first, for finish_struct to tell what the library has changed. */
-    frame->cells[index].p = copies ? data : NULL;
-    if (copies && is_written)
-        memcpy(data + count * type->size, data, Py_MIN(count, 1) * type->size);
+    frame->cells[index].p = copies && is_written ? frame->readings : NULL;
     return 0;
 }
 
@@ -162,6 +159,7 @@ static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index
         return 0;
     }
     frame->objects[index] = NULL;
+    frame->cells[index].p = NULL;
     if (!Py_IS_TYPE(object, &type->cls->type) &&
         ((object == Py_None && !(parameter->flags & CL_REQUIRED)) || stands_for_address(parameter, object)))
         return take_raw_address(frame, parameter, index, object);
@@ -171,15 +169,8 @@ static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index
 
 static int finish_struct(cl_frame *frame, const cl_parameter *Py_UNUSED(parameter), int index) {
     cl_struct *given = (cl_struct *)frame->objects[index];
-    if (!given)
-        return 0;
-    const char *after = frame->cells[index].p;
-    size_t to_before = (size_t)given->count * given->type->size;
-    bool has_changed = after && memcmp(after, after + to_before, given->type->size) != 0;
-    for (size_t at = 0; has_changed && at < given->type->size; at += sizeof(void *))
-        if (memcmp(after + at, after + to_before + at, sizeof(void *)) != 0)
-            memcpy(given->data + at, after + at, sizeof(void *));
-    return cl_struct_adopt_lists(given);
+    const cl_reading *reading = frame->cells[index].p;
+    return given && (!reading || reading->has_changed) ? cl_struct_adopt_lists(given, false) : 0;
 }
 
 const cl_kind cl_kind_struct = {.take = take_struct, .finish = finish_struct};
@@ -206,6 +197,9 @@ static int take_items(cl_frame *frame, const cl_parameter *parameter, int index,
             return take_raw_address(frame, parameter, index, object);
     }
     if (object != Py_None) {
+        if (parameter->flags & CL_WRITTEN && item->form == CL_HANDLE)
+            return cl_refuse(PyExc_TypeError, "expected a %s to write the result to, got %s", cl_short_name(item->name),
+                             Py_TYPE(object)->tp_name);
         /* What the library writes goes back to the very structs that were given. */
         if (parameter->flags & CL_WRITTEN && item->form == CL_STRUCT &&
             !(object = frame->objects[index] = cl_sequence_snapshot(&frame->arena, object)))

@@ -54,7 +54,7 @@ static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index
 
 static PyObject *give_struct(cl_frame *frame, const cl_parameter *parameter, int index) {
     PyObject *output = frame->objects[index];
-    if (parameter->type->flags & CL_HAS_LISTS && cl_struct_adopt_lists((cl_struct *)output) < 0)
+    if (parameter->type->flags & CL_HAS_LISTS && cl_struct_adopt_lists((cl_struct *)output, true) < 0)
         return NULL;
     return Py_NewRef(output);
 }

@@ -31,6 +31,7 @@ CL_EXPORT extern const cl_kind cl_kind_option_values;
 
 /* kernel_arguments.c */
 CL_EXPORT extern const cl_kind cl_kind_kernel_arguments;
+CL_EXPORT extern const cl_kind cl_kind_function_address; /* converted as a kernel's c_void_p is */
 CL_EXPORT extern const cl_access cl_access_kernel_arguments;
 
 /* callbacks.c: `detail` is a cl_callback, and each names the other as `other`. */

@@ -240,10 +240,11 @@ static PyObject *get_list(PyObject *object, void *closure) {
     cl_place place = {matches ? hold->span.address : NULL, matches ? hold->kept : NULL, 0};
     uint64_t count = matches ? hold->span.size : 0;
     const cl_type *item = member->type->item;
+    PyObject *memory = matches ? hold->memory : NULL;
     PyObject *list = count && member->type->flags & CL_AS_NUMPY ? cl_array_to(member->type, place.data, count)
                      : member->type->flags & CL_AS_STRUCTS
-                         ? (PyObject *)cl_struct_view(&item->cls->type, place, (PyObject *)hold, (Py_ssize_t)count)
-                         : views_of(item, place, (PyObject *)hold, count);
+                         ? (PyObject *)cl_struct_view(&item->cls->type, place, memory, (Py_ssize_t)count)
+                         : views_of(item, place, memory, count);
     Py_XDECREF(hold);
     return list;
 }
@@ -275,9 +276,9 @@ static int set_list(PyObject *self, PyObject *value, void *closure) {
 const cl_access cl_access_list = {get_list, set_list};
 
 static int adopt_list(cl_struct *self, const cl_member *member, size_t offset) {
-    cl_value items = {.i = cl_integer_load(&cl_type_address, self->data + offset + member->offset)};
-    if (!items.p || cl_struct_expect_holds(self) < 0)
-        return items.p ? -1 : 0;
+    void *items = cl_pointer_at(self->data + offset + member->offset);
+    if (!items || cl_struct_expect_holds(self) < 0)
+        return items ? -1 : 0;
     cl_place place = cl_place_at(cl_struct_place(self), offset + member->offset);
     cl_hold *hold = cl_hold_find(place);
     if (hold) {
@@ -287,30 +288,33 @@ static int adopt_list(cl_struct *self, const cl_member *member, size_t offset) {
     if (!(hold = cl_hold_new(member, NULL)))
         return -1;
     const cl_type *item = member->type->item;
-    hold->span.size = member->length(self->data + offset);
-    hold->span.address = cl_arena_allocate(&hold->arena, cl_times(hold->span.size, item->size));
-    if (!hold->span.address) {
+    uint64_t count = member->length(self->data + offset);
+    /* A list that reads as an address stays where it is, since that address may outlast the struct. */
+    if (member->flags & CL_TAKES_ADDRESS) {
+        hold->span = (cl_span){items, count};
+    } else if (cl_hold_allocate(hold, item, count) == 0) {
+        memcpy(hold->span.address, items, count * item->size);
+    } else {
         Py_DECREF(hold);
         return -1;
     }
-    memcpy(hold->span.address, items.p, hold->span.size * item->size);
     return cl_hold_install(place, hold);
 }
 
-static int adopt_lists(cl_struct *self, const cl_type *type, size_t offset) {
+static int adopt_lists(cl_struct *self, const cl_type *type, size_t offset, bool is_new) {
     for (const cl_member **next = type->cls->with_lists, *member; (member = *next); next++) {
-        if (member->flags & CL_TAKES_ADDRESS || !cl_member_is_active(member, self->data + offset))
+        if ((member->flags & CL_TAKES_ADDRESS && !is_new) || !cl_member_is_active(member, self->data + offset))
             continue;
-        if ((member->type->form == CL_STRUCT ? adopt_lists(self, member->type, offset + member->offset)
+        if ((member->type->form == CL_STRUCT ? adopt_lists(self, member->type, offset + member->offset, is_new)
                                              : adopt_list(self, member, offset)) < 0)
             return -1;
     }
     return 0;
 }
 
-int cl_struct_adopt_lists(cl_struct *self) {
+int cl_struct_adopt_lists(cl_struct *self, bool is_new) {
     for (Py_ssize_t i = 0; self->type->flags & CL_HAS_LISTS && i < self->count; i++)
-        if (adopt_lists(self, self->type, (size_t)i * self->type->size) < 0)
+        if (adopt_lists(self, self->type, (size_t)i * self->type->size, is_new) < 0)
             return -1;
     return 0;
 }

@@ -23,8 +23,9 @@ CL_EXPORT int cl_member_set_held(PyObject *self, PyObject *value, const cl_membe
 CL_EXPORT PyObject *cl_member_get_value(PyObject *self, void *member);
 /* Adds the struct and the member to the pending exception. Returns -1. */
 CL_EXPORT CL_COLD int cl_member_failed(PyObject *self, const cl_member *member);
-/* Replaces the lists that a library has just pointed a struct at with copies that the struct owns. */
-CL_EXPORT int cl_struct_adopt_lists(cl_struct *self);
+/* Replaces the lists that a library has just pointed a struct at with copies that the struct owns. If the library
+   has made all of the struct, `is_new`, it also notes how long the lists are that read as addresses. */
+CL_EXPORT int cl_struct_adopt_lists(cl_struct *self, bool is_new);
 
 /* Whether the member is a struct, or an array of them inside its parent. */
 static inline bool cl_member_holds_structs(const cl_member *member) {

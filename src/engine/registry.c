@@ -4,11 +4,17 @@
 #include "errors.h"
 #include "lifetimes.h"
 
+typedef struct text {
+    struct text *next;
+    char characters[];
+} text;
+
 typedef struct entry {
     struct entry *next;
     const cl_library *library;
     const void *handle;
     _Atomic cl_registry_state state;
+    text *_Atomic texts;
 } entry;
 
 enum { BUCKET_BITS = 13 };
@@ -43,9 +49,34 @@ cl_registry_state cl_registry_find(const cl_library *library, const void *handle
     return item ? item->state : CL_NEVER_SEEN;
 }
 
+static void free_texts(entry *item) {
+    for (text *first = item->texts ? atomic_exchange(&item->texts, NULL) : NULL, *next; first; first = next) {
+        next = first->next;
+        PyMem_RawFree(first);
+    }
+}
+
 cl_registry_state cl_registry_mark(const cl_library *library, const void *handle, cl_registry_state state) {
     entry *item = handle ? find_or_add(library, handle) : NULL;
+    if (item && state == CL_LIVE)
+        free_texts(item);
     return item ? atomic_exchange(&item->state, state) : CL_NEVER_SEEN;
+}
+
+const char *cl_registry_copy_text(const cl_library *library, const void *handle, const char *characters) {
+    entry *item = find_or_add(library, handle);
+    text *latest = item ? item->texts : NULL;
+    if (latest && strcmp(latest->characters, characters) == 0)
+        return latest->characters;
+    size_t size = strlen(characters) + 1;
+    text *copy = item ? PyMem_RawMalloc(sizeof *copy + size) : NULL;
+    if (!copy)
+        return NULL;
+    memcpy(copy->characters, characters, size);
+    copy->next = latest;
+    while (!atomic_compare_exchange_weak(&item->texts, &copy->next, copy))
+        continue;
+    return copy->characters;
 }
 
 void cl_registry_restore(const cl_library *library, const void *handle, cl_registry_state earlier) {

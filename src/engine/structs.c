@@ -13,8 +13,7 @@ static PyTypeObject memory_type = {
     .tp_dealloc = memory_dealloc,
 };
 
-/* An object that is nothing but zeroed memory for `count` structs. */
-static PyObject *memory_new(const cl_type *type, uint64_t count, char **data) {
+PyObject *cl_memory_new(const cl_type *type, uint64_t count, char **data) {
     size_t slack = type->align > sizeof(void *) ? type->align : 0;
     PyObject *memory = PyObject_Calloc(1, cl_plus(cl_room(type, count), sizeof(PyObject) + slack));
     if (!memory)
@@ -90,7 +89,7 @@ cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count) {
     if (may_be_spare && type->cls->spare)
         return revive_spare(type);
     char *data = NULL;
-    PyObject *memory = memory_new(type, count, &data);
+    PyObject *memory = cl_memory_new(type, count, &data);
     if (!memory)
         return NULL;
     for (uint64_t i = 0; type->flags & CL_VERSIONED && i < count; i++)

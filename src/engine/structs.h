@@ -30,6 +30,8 @@ int cl_struct_class_fill(cl_class *cls);
 PyObject *cl_status_struct_construct(PyObject *cls, PyObject *const *args, size_t nargsf, PyObject *kwnames);
 PyObject *cl_raising_struct_construct(PyObject *cls, PyObject *const *args, size_t nargsf, PyObject *kwnames);
 
+/* An object that is nothing but zeroed memory for `count` items, which start at `data`. */
+PyObject *cl_memory_new(const cl_type *type, uint64_t count, char **data);
 /* `count` zeroed structs with their versions filled in. `cls` is the type's class or a subclass. */
 CL_EXPORT cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count);
 CL_EXPORT PyObject *cl_struct_copy_of(const cl_type *type, const void *memory, uint64_t count);

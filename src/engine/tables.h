@@ -124,6 +124,7 @@ enum {
     CL_IN_UNION = 1 << 9,
     CL_HIDDEN = 1 << 10,     /* a member that only the NumPy dtype shows */
     CL_SKIPS_MARK = 1 << 11, /* text whose byte order mark, which compilers refuse, is left out */
+    CL_IN_PLACE = 1 << 12,   /* a list whose items the library must get themselves, never a copy of them */
 };
 
 /* How a member is read and written; both take the cl_member as their closure. */

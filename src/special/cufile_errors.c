@@ -47,10 +47,8 @@ static int set_driver_status(PyObject *error, PyObject *status) {
     PyObject *name = member ? PyObject_GetAttrString(member, "name") : NULL;
     /* A newer driver has statuses that our headers do not name. */
     PyErr_Clear();
-    PyObject *args =
-        Py_BuildValue("(N)", PyUnicode_FromFormat("%S; CUDA status: %V (%S)", error, name, "unknown status", status));
-    int outcome = args ? PyObject_SetAttrString(error, "args", args) : -1;
-    Py_XDECREF(args);
+    int outcome =
+        cl_set_message(error, PyUnicode_FromFormat("%S; CUDA status: %V (%S)", error, name, "unknown status", status));
     Py_XDECREF(name);
     Py_XDECREF(member);
     Py_XDECREF(statuses);

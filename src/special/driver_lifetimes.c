@@ -63,8 +63,18 @@ int cl_driver_keep_with_graph(cl_frame *frame) {
     return keeper ? give_to_graph(cl_frame_subject(frame), keeper) : outcome_without_keeper();
 }
 
+/* Keeps each object once, however often it is given. The key has the address too, since a callable's data is a
+   closure, and a new one each time. */
+static int keep_for_good(PyObject *object, void *kept) {
+    const cl_hold *hold = (cl_hold *)object;
+    PyObject *key = Py_BuildValue("(KK)", (unsigned long long)hold->source, (unsigned long long)hold->span.address);
+    int outcome = key && PyDict_SetDefault(kept, key, object) ? 0 : -1;
+    Py_XDECREF(key);
+    return outcome;
+}
+
 /* Before 13.1 a driver does not tell which graph a node is in. But a Python callable that the node has now lives as
-   long as that graph, so its successor can live with it. */
+   long as that graph, so its successor can live with it. After a C function, nothing tells when it may go. */
 static int keep_with_predecessor(cl_frame *frame) {
     __auto_type read = CL_FUNCTION(driver, cuGraphHostNodeGetParams);
     if (!read)
@@ -75,7 +85,12 @@ static int keep_with_predecessor(cl_frame *frame) {
     PyEval_RestoreThread(thread);
     PyObject *companions = status == CUDA_SUCCESS ? cl_closure_companions((void *)earlier.fn, earlier.userData) : NULL;
     void *keeper = invoke_with_keeper(frame);
-    if (keeper && companions && PyList_Append(companions, cl_frame_retained(frame)) == 0)
+    if (!keeper)
+        return outcome_without_keeper();
+    static PyObject *_Atomic slot;
+    PyObject *orphans = slot ? slot : cl_publish(&slot, PyDict_New());
+    if (orphans && (companions ? PyList_Append(companions, cl_frame_retained(frame))
+                               : cl_arena_traverse(&frame->retained->arena, keep_for_good, orphans)) == 0)
         cl_keeper_release(keeper);
     return outcome_without_keeper();
 }
@@ -101,6 +116,66 @@ int cl_driver_read_callback(cl_frame *frame) {
     if (cl_frame_invoke(frame) < 0)
         return -1;
     return frame->status == CUDA_SUCCESS ? cl_struct_adopt_callbacks(frame->objects[frame->function->subject]) : 0;
+}
+
+/* ---- Recapture ---- */
+
+static int retain_closures(cl_frame *frame, CUgraph graph);
+
+static int retain_closures_of(cl_frame *frame, CUgraphNode node) {
+    __auto_type get_type = CL_FUNCTION(driver, cuGraphNodeGetType);
+    __auto_type get_child = get_type ? CL_FUNCTION(driver, cuGraphChildGraphNodeGetGraph) : NULL;
+    __auto_type get_host = get_child ? CL_FUNCTION(driver, cuGraphHostNodeGetParams) : NULL;
+    if (!get_host)
+        return -1;
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    CUgraph child = NULL;
+    CUDA_HOST_NODE_PARAMS host = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    get_type(node, &type);
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH)
+        get_child(node, &child);
+    else if (type == CU_GRAPH_NODE_TYPE_HOST)
+        get_host(node, &host);
+    PyEval_RestoreThread(thread);
+    if (cl_is_trampoline((void *)host.fn))
+        return cl_frame_retain(frame, host.userData);
+    return child ? retain_closures(frame, child) : 0;
+}
+
+static int retain_closures(cl_frame *frame, CUgraph graph) {
+    __auto_type list = CL_FUNCTION(driver, cuGraphGetNodes);
+    if (!list)
+        return -1;
+    size_t count = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    CUresult status = list(graph, NULL, &count);
+    PyEval_RestoreThread(thread);
+    if (status != CUDA_SUCCESS || !count)
+        return 0;
+    size_t room = count;
+    CUgraphNode *nodes = (CUgraphNode *)cl_arena_allocate(&frame->arena, cl_times(room, sizeof(CUgraphNode)));
+    if (!nodes)
+        return -1;
+    thread = PyEval_SaveThread();
+    status = list(graph, nodes, &count);
+    PyEval_RestoreThread(thread);
+    for (size_t i = 0; status == CUDA_SUCCESS && i < Py_MIN(count, room); i++)
+        if (retain_closures_of(frame, nodes[i]) < 0)
+            return -1;
+    return 0;
+}
+
+/* A recapture starts by releasing the graph's user objects, though its nodes still point at their closures, and a
+   Python callback is shown those nodes. */
+int cl_driver_recapture_with(cl_frame *frame, const void *callback) {
+    if (cl_is_trampoline(callback) && retain_closures(frame, cl_frame_subject(frame)) < 0)
+        return -1;
+    return cl_driver_keep_with_graph(frame);
+}
+
+int cl_driver_begin_recapture(cl_frame *frame) {
+    return cl_driver_recapture_with(frame, frame->values[frame->function->subject + 1].p);
 }
 
 /* ---- Executable graphs ---- */

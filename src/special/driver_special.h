@@ -15,6 +15,9 @@ const char *cl_driver_describe(int64_t status);
 CL_EXPORT int cl_driver_keep_with_stream(cl_frame *frame);
 CL_EXPORT int cl_driver_keep_with_graph(cl_frame *frame);
 CL_EXPORT int cl_driver_keep_with_node(cl_frame *frame);
+/* `subject` is the graph. The callback follows it, or is given. */
+CL_EXPORT int cl_driver_begin_recapture(cl_frame *frame);
+CL_EXPORT int cl_driver_recapture_with(cl_frame *frame, const void *callback);
 /* `subject` is the node's parameters, which come out. */
 CL_EXPORT int cl_driver_read_callback(cl_frame *frame);
 /* `subject` is the executable graph, and the node follows it. */

@@ -1,7 +1,7 @@
 /* What error messages need to know about NVRTC and its programs, and how a program is destroyed. */
 #include "nvrtc_special.h"
 
-#include "frame.h"
+#include "exceptions.h"
 
 void cl_nvrtc_version(char *text, size_t size) {
     int major, minor;
@@ -21,15 +21,8 @@ int cl_nvrtc_destroy(cl_frame *frame) {
     return cl_run_destroy(frame);
 }
 
-/* These three return NULL, with or without an exception, where there is nothing to say. */
-static PyObject *text_of(const char *text) {
-    size_t size = text ? strlen(text) : 0;
-    while (size && text[size - 1] == '\n')
-        size--;
-    return size ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "backslashreplace") : NULL;
-}
-
-static PyObject *log_of(nvrtcProgram program, cl_arena *arena) {
+/* These two return NULL, with or without an exception, where there is nothing to say. */
+static const char *log_of(nvrtcProgram program, cl_arena *arena) {
     __auto_type measure = CL_FIND(nvrtc, nvrtcGetProgramLogSize);
     __auto_type read = measure ? CL_FIND(nvrtc, nvrtcGetProgramLog) : NULL;
     size_t size = 0;
@@ -40,26 +33,19 @@ static PyObject *log_of(nvrtcProgram program, cl_arena *arena) {
     thread = PyEval_SaveThread();
     has_log = text && read(program, text) == NVRTC_SUCCESS;
     PyEval_RestoreThread(thread);
-    return has_log ? text_of(text) : NULL;
+    return has_log ? text : NULL;
 }
 
 /* The functions for the bundled headers end with an output that says what went wrong. */
-static PyObject *reason_of(const cl_frame *frame) {
+static const char *reason_of(const cl_frame *frame) {
     const cl_function *function = frame->function;
     bool has_reason = function->symbol == CL_SYMBOL(nvrtc, nvrtcInstallBundledHeaders) ||
                       function->symbol == CL_SYMBOL(nvrtc, nvrtcRemoveBundledHeaders) ||
                       function->symbol == CL_SYMBOL(nvrtc, nvrtcGetBundledHeadersInfo);
-    return has_reason ? text_of(frame->cells[function->count - 1].p) : NULL;
+    return has_reason ? frame->cells[function->count - 1].p : NULL;
 }
 
-/* The words join the message, since a program that prints only str(error) needs them most. */
 void cl_nvrtc_explain(cl_frame *frame, PyObject *error) {
     bool compiles = frame->function->symbol == CL_SYMBOL(nvrtc, nvrtcCompileProgram);
-    PyObject *words = compiles ? log_of(frame->values[0].p, &frame->arena) : reason_of(frame);
-    PyObject *args = words ? Py_BuildValue("(N)", PyUnicode_FromFormat("%S\n%U", error, words)) : NULL;
-    if (args)
-        PyObject_SetAttrString(error, "args", args);
-    Py_XDECREF(args);
-    Py_XDECREF(words);
-    PyErr_Clear();
+    cl_add_words(error, compiles ? log_of(frame->values[0].p, &frame->arena) : reason_of(frame));
 }

@@ -88,5 +88,6 @@ int cl_runtime_begin_recapture(cl_frame *frame) {
             return -1;
         frame->values[index].p = memcpy(copy, frame->values[index].p, size);
     }
-    return cl_driver_keep_with_graph(frame);
+    const struct cudaGraphRecaptureCallbackData *data = frame->objects[index] ? frame->values[index].p : NULL;
+    return cl_driver_recapture_with(frame, data ? (const void *)data->callbackFunc : NULL);
 }

@@ -22,6 +22,8 @@ static int check_buffers(cl_frame *frame, PyObject *tuple, unsigned flags, const
     return 0;
 }
 
+/* ---- Batches ---- */
+
 /* Whether a sequence is one row of numbers or records, none of which can be a buffer or hold one. */
 static bool is_flat(PyObject *object) {
     Py_buffer view;
@@ -37,19 +39,14 @@ static bool is_flat(PyObject *object) {
     return flat;
 }
 
-/* Takes a struct or a list as the engine does. A list stays in the cell, as a tuple if it was a sequence. */
-static int take_and_remember(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
-    if (parameter->type->form != CL_ARRAY)
-        return cl_kind_struct.take(frame, parameter, index, object);
-    if (!cl_is_struct(object) && PySequence_Check(object) && !is_flat(object) &&
-        !(object = cl_sequence_snapshot(&frame->arena, object)))
+/* The list stays in the cell, as a tuple if it may hold buffers. */
+static int take_buffers(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
+    if (PySequence_Check(object) && !is_flat(object) && !(object = cl_sequence_snapshot(&frame->arena, object)))
         return -1;
     int outcome = cl_kind_array.take(frame, parameter, index, object);
     frame->cells[index].p = object;
     return outcome;
 }
-
-/* ---- Batches ---- */
 
 static int prepare_buffers(cl_frame *frame, const cl_parameter *parameter, int index) {
     PyObject *given = frame->cells[index].p;
@@ -61,7 +58,7 @@ static int prepare_buffers(cl_frame *frame, const cl_parameter *parameter, int i
     return check_buffers(frame, given, parameter->flags & CL_WRITTEN, frame->values[parameter->second].p, count);
 }
 
-const cl_kind cl_kind_buffers = {.take = take_and_remember, .prepare = prepare_buffers};
+const cl_kind cl_kind_buffers = {.take = take_buffers, .prepare = prepare_buffers};
 
 /* ---- Boxes in pitched memory ---- */
 
@@ -73,18 +70,6 @@ typedef struct {
     unsigned flags;
     bool pitch_in_elements;
 } side;
-
-static cl_place place_of(cl_place parent, const void *member) {
-    return cl_place_at(parent, (size_t)((const char *)member - parent.data));
-}
-
-/* A new reference to the buffer that was assigned to a pointer member. NULL if there is none. */
-static PyObject *buffer_at(cl_place parent, void *const *pointer) {
-    cl_hold *hold = cl_hold_find(place_of(parent, (const void *)pointer));
-    PyObject *buffer = hold && hold->span.size != CL_UNKNOWN ? Py_XNewRef(hold->source) : NULL;
-    Py_XDECREF(hold);
-    return buffer;
-}
 
 /* What a copy moves at a time: a square of `edge` by `edge` elements, which takes `bytes` in one row of memory. */
 typedef struct {
@@ -131,15 +116,15 @@ static uint64_t bytes_reached(side at, struct cudaExtent extent, block unit) {
     return cl_pitched_bytes(x, at.position.y, at.position.z, pitch, at.rows, width, height, extent.depth);
 }
 
-static int check_side(cl_frame *frame, cl_place place, side at, struct cudaExtent extent, cudaArray_t array) {
-    PyObject *buffer = buffer_at(place, at.pointer);
-    if (!buffer)
+static int check_side(cl_frame *frame, const cl_reading *reading, side at, struct cudaExtent extent,
+                      cudaArray_t array) {
+    const cl_hold *hold = cl_reading_hold(reading, (const void *)at.pointer);
+    if (!hold || hold->span.size == CL_UNKNOWN)
         return 0;
     block unit;
     int outcome = find_block(frame, array, &unit);
-    if (outcome == 0 && (outcome = check_buffer(frame, buffer, at.flags, bytes_reached(at, extent, unit))) < 0)
+    if (outcome == 0 && (outcome = check_buffer(frame, hold->source, at.flags, bytes_reached(at, extent, unit))) < 0)
         cl_error_at("the %s", at.flags & CL_WRITTEN ? "destination" : "source");
-    Py_DECREF(buffer);
     return outcome;
 }
 
@@ -147,37 +132,38 @@ static side pitched_side(const struct cudaPitchedPtr *memory, struct cudaPos pos
     return (side){&memory->ptr, memory->pitch, memory->ysize, position, flags};
 }
 
-/* For the two structs that spell their sides alike. */
-#define DEFINE_CHECK_3D(name, type)                                                                                    \
-    static int name(cl_frame *frame, cl_place place, const void *Py_UNUSED(other)) {                                   \
-        const type *copy = (const type *)place.data;                                                                   \
+/* For the structs that spell their sides alike. `member` leads from the reading's type to the copy. */
+#define DEFINE_CHECK_3D(name, type, member)                                                                            \
+    static int name(cl_frame *frame, const cl_reading *reading, const void *Py_UNUSED(other)) {                        \
+        const __auto_type copy = &((const type *)reading->data)[0] member;                                             \
         side source = pitched_side(&copy->srcPtr, copy->srcPos, 0);                                                    \
         side destination = pitched_side(&copy->dstPtr, copy->dstPos, CL_WRITTEN);                                      \
-        int outcome = check_side(frame, place, source, copy->extent, copy->dstArray);                                  \
-        return outcome ? outcome : check_side(frame, place, destination, copy->extent, copy->srcArray);                \
+        int outcome = check_side(frame, reading, source, copy->extent, copy->dstArray);                                \
+        return outcome ? outcome : check_side(frame, reading, destination, copy->extent, copy->srcArray);              \
     }
 
-DEFINE_CHECK_3D(check_3d, struct cudaMemcpy3DParms)
-DEFINE_CHECK_3D(check_3d_peer, struct cudaMemcpy3DPeerParms)
+DEFINE_CHECK_3D(check_3d, struct cudaMemcpy3DParms, )
+DEFINE_CHECK_3D(check_3d_peer, struct cudaMemcpy3DPeerParms, )
+DEFINE_CHECK_3D(check_3d_node, struct cudaGraphNodeParams, .memcpy.copyParams)
 
-static int check_memset(cl_frame *frame, cl_place place, const void *extent) {
-    side destination = pitched_side((const struct cudaPitchedPtr *)place.data, (struct cudaPos){0}, CL_WRITTEN);
-    return check_side(frame, place, destination, *(const struct cudaExtent *)extent, NULL);
+static int check_memset(cl_frame *frame, const cl_reading *reading, const void *extent) {
+    side destination = pitched_side((const struct cudaPitchedPtr *)reading->data, (struct cudaPos){0}, CL_WRITTEN);
+    return check_side(frame, reading, destination, *(const struct cudaExtent *)extent, NULL);
 }
 
-static int check_operand(cl_frame *frame, cl_place place, const struct cudaMemcpy3DOperand *operand,
+static int check_operand(cl_frame *frame, const cl_reading *reading, const struct cudaMemcpy3DOperand *operand,
                          const struct cudaMemcpy3DOperand *opposite, unsigned flags) {
     if (operand->type != cudaMemcpyOperandTypePointer)
         return 0;
     side at = {&operand->op.ptr.ptr, operand->op.ptr.rowLength, operand->op.ptr.layerHeight, {0}, flags, true};
-    return check_side(frame, place, at, ((const struct cudaMemcpy3DBatchOp *)place.data)->extent,
+    return check_side(frame, reading, at, ((const struct cudaMemcpy3DBatchOp *)reading->data)->extent,
                       opposite->type == cudaMemcpyOperandTypeArray ? opposite->op.array.array : NULL);
 }
 
-static int check_operation(cl_frame *frame, cl_place place, const void *Py_UNUSED(other)) {
-    const struct cudaMemcpy3DBatchOp *copy = (const struct cudaMemcpy3DBatchOp *)place.data;
-    int outcome = check_operand(frame, place, &copy->src, &copy->dst, 0);
-    return outcome ? outcome : check_operand(frame, place, &copy->dst, &copy->src, CL_WRITTEN);
+static int check_operation(cl_frame *frame, const cl_reading *reading, const void *Py_UNUSED(other)) {
+    const struct cudaMemcpy3DBatchOp *copy = (const struct cudaMemcpy3DBatchOp *)reading->data;
+    int outcome = check_operand(frame, reading, &copy->src, &copy->dst, 0);
+    return outcome ? outcome : check_operand(frame, reading, &copy->dst, &copy->src, CL_WRITTEN);
 }
 
 /* ---- Graph nodes ---- */
@@ -189,28 +175,26 @@ static int find_tuple(PyObject *object, void *found) {
 }
 
 /* The hold of a list with a buffer in it keeps its items as one tuple. */
-static int check_held_buffers(cl_frame *frame, cl_place place, void **const *list, unsigned flags) {
-    const struct cudaMemcpyBatchNodeParams *batch = (const struct cudaMemcpyBatchNodeParams *)place.data;
-    cl_hold *hold = batch->sizes ? cl_hold_find(place_of(place, (const void *)list)) : NULL;
-    if (!hold)
-        return 0;
+static int check_held_buffers(cl_frame *frame, const cl_reading *reading, void **const *list, unsigned flags) {
+    const struct cudaMemcpyBatchNodeParams *batch = &((const struct cudaGraphNodeParams *)reading->data)->memcpyBatch;
+    const cl_hold *hold = batch->sizes ? cl_reading_hold(reading, (const void *)list) : NULL;
     PyObject *items = NULL;
-    cl_arena_traverse(&hold->arena, find_tuple, (void *)&items);
-    int outcome = items ? check_buffers(frame, items, flags, batch->sizes, batch->count) : 0;
-    Py_DECREF(hold);
-    return outcome < 0 ? cl_error_at("member '%s'", flags & CL_WRITTEN ? "dsts" : "srcs") : 0;
+    if (hold)
+        cl_arena_traverse(&hold->arena, find_tuple, (void *)&items);
+    if (items && check_buffers(frame, items, flags, batch->sizes, batch->count) < 0)
+        return cl_error_at("member '%s'", hold->member->name);
+    return 0;
 }
 
-static int check_node(cl_frame *frame, cl_place place, const void *Py_UNUSED(other)) {
-    const struct cudaGraphNodeParams *node = (const struct cudaGraphNodeParams *)place.data;
+static int check_node(cl_frame *frame, const cl_reading *reading, const void *Py_UNUSED(other)) {
+    const struct cudaGraphNodeParams *node = (const struct cudaGraphNodeParams *)reading->data;
     if (node->type == cudaGraphNodeTypeMemcpy)
-        return check_3d(frame, place_of(place, &node->memcpy.copyParams), NULL);
+        return check_3d_node(frame, reading, NULL);
     if (node->type != cudaGraphNodeTypeMemcpyBatch)
         return 0;
-    cl_place batch = place_of(place, &node->memcpyBatch);
-    if (check_held_buffers(frame, batch, &node->memcpyBatch.srcs, 0) < 0)
+    if (check_held_buffers(frame, reading, &node->memcpyBatch.srcs, 0) < 0)
         return -1;
-    return check_held_buffers(frame, batch, &node->memcpyBatch.dsts, CL_WRITTEN);
+    return check_held_buffers(frame, reading, &node->memcpyBatch.dsts, CL_WRITTEN);
 }
 
 const cl_runtime_extents cl_runtime_copy_3d = {check_3d}, cl_runtime_copy_3d_peer = {check_3d_peer},
@@ -219,23 +203,22 @@ const cl_runtime_extents cl_runtime_copy_3d = {check_3d}, cl_runtime_copy_3d_pee
 
 /* ---- The kind ---- */
 
+static int take_copies(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
+    return (parameter->type->form == CL_ARRAY ? cl_kind_array : cl_kind_struct).take(frame, parameter, index, object);
+}
+
+/* Each struct that points at a buffer has a reading of its own. */
 static int prepare_copies(cl_frame *frame, const cl_parameter *parameter, int index) {
     bool is_list = parameter->type->form == CL_ARRAY;
-    PyObject *given = is_list ? frame->cells[index].p : frame->objects[index];
     int outcome = is_list ? cl_kind_array.prepare(frame, parameter, index) : 0;
-    if (!given || (!cl_is_struct(given) && !PyTuple_Check(given)))
-        return outcome;
     const cl_runtime_extents *extents = parameter->detail;
     const void *other = parameter->other < 0 ? NULL : frame->values[parameter->other].p;
     uint64_t count = is_list ? parameter->length(frame->values) : 1;
     size_t size = (is_list ? parameter->type->item : parameter->type)->size;
-    for (uint64_t i = 0; outcome == 0 && i < count; i++) {
-        cl_place place = PyTuple_Check(given) ? cl_struct_place((cl_struct *)PyTuple_GET_ITEM(given, (Py_ssize_t)i))
-                                              : cl_place_at(cl_struct_place((cl_struct *)given), i * size);
-        /* What counts is the copy that CUDA gets. */
-        place.data = (char *)frame->values[index].p + i * size;
-        if (place.kept && (outcome = extents->check(frame, place, other)) < 0 && is_list)
-            cl_error_at("item %llu", (unsigned long long)i);
+    for (const cl_reading *reading = frame->readings; outcome == 0 && reading; reading = reading->next) {
+        uint64_t item = ((uintptr_t)reading->data - frame->values[index].u) / size;
+        if (item < count && (outcome = extents->check(frame, reading, other)) < 0 && is_list)
+            cl_error_at("item %llu", (unsigned long long)item);
     }
     return outcome;
 }
@@ -244,4 +227,4 @@ static int finish_copies(cl_frame *frame, const cl_parameter *parameter, int ind
     return cl_kind_struct.finish(frame, parameter, index);
 }
 
-const cl_kind cl_kind_copies = {.take = take_and_remember, .prepare = prepare_copies, .finish = finish_copies};
+const cl_kind cl_kind_copies = {.take = take_copies, .prepare = prepare_copies, .finish = finish_copies};

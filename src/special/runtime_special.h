@@ -55,7 +55,7 @@ CL_EXPORT extern const cl_kind cl_kind_copies;
 
 typedef struct {
     /* `other` is the value of the parameter's `other`, if it has one. Returns 0, or -1 with an exception. */
-    int (*check)(cl_frame *frame, cl_place place, const void *other);
+    int (*check)(cl_frame *frame, const cl_reading *reading, const void *other);
 } cl_runtime_extents;
 
 CL_EXPORT extern const cl_runtime_extents cl_runtime_copy_3d, cl_runtime_copy_3d_peer, cl_runtime_copy_operation,

@@ -25,9 +25,19 @@ def run(side, scenario, *arguments, **settings):
     with tempfile.NamedTemporaryFile() as answer:
         job = pickle.dumps((side, scenario.__module__, scenario.__name__, arguments, answer.name))
         command = [sys.executable, "-X", "faulthandler", "-c", "import compare; compare.serve()"]
-        done = subprocess.run(command, input=job, capture_output=True, env=environment(side, **settings), check=False)
+        done = subprocess.run(command, input=job, capture_output=True, env=environment(side, **settings), timeout=900)
         assert done.returncode == 0, f"{side} exited with {done.returncode}:\n{done.stderr.decode(errors='replace')}"
         return pickle.load(answer)
+
+
+def both(scenario, *arguments, **settings):
+    return [run(side, scenario, *arguments, **settings) for side in ("culean", "reference")]
+
+
+def compared(scenario, *arguments, **settings):
+    """Both sides' findings, and where they differ about something that the reference has."""
+    ours, theirs = both(scenario, *arguments, **settings)
+    return ours, theirs, {key: pair for key, pair in differences(ours, theirs).items() if key in theirs}
 
 
 def serve():

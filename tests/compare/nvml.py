@@ -141,7 +141,7 @@ def growing_lists():
 def calls(skipped):
     """For each function and device the result, and for each function what its first and last call received."""
     nvml, found = module(), {}
-    for name in functions(nvml).keys() - skipped:
+    for name in sorted(functions(nvml).keys() - skipped):
         for label, settings in DEVICES.items():
             device = Device(**settings)
             found[name, label] = call(nvml, name, device)

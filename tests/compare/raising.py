@@ -113,11 +113,11 @@ def parent_of(struct, path):
     return struct
 
 
-def every_member(name, skip=()):
+def every_member(name):
     """Writes each member of each struct alone, and notes the struct's bytes and what the member reads as."""
     found = {}
     for key, cls in structs_of(load(name)).items():
-        for path in () if key in skip else leaves(cls()):
+        for path in leaves(cls()):
             root = cls()
             parent = parent_of(root, path)
             before = outcome(getattr, parent, path[-1])
@@ -256,7 +256,7 @@ def declaration_of(header, function, c_names):
     return header.functions[min(names, key=len)]
 
 
-def every_call(name, library, plans, specials, lists=None, c_names=None, skip=()):
+def every_call(name, library, plans, specials, lists=None, c_names=None):
     """Calls each function by position, by keyword, and so that it fails.
 
     `specials(module)` maps functions to one or more dicts of arguments by Python name; `lists` maps them to what
@@ -265,8 +265,6 @@ def every_call(name, library, plans, specials, lists=None, c_names=None, skip=()
     stand_in, module = fake.load(library), load(name)
     special_arguments, found = specials(module), {}
     for key, declared in plans.items():
-        if key in skip:
-            continue
         prototype = declaration_of(stand_in.header, key, c_names or {})
         parameters = {plain(item.name): item for item in prototype.signature.parameters}
         for index, special in enumerate(special_arguments.get(key, [{}])):

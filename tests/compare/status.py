@@ -6,6 +6,7 @@ import inspect
 import re
 
 import fake
+from fake.build import FUNCTION_POINTERS
 
 from generator.ctype import Array, Pointer, is_const
 
@@ -89,6 +90,8 @@ class Values:
 
     def argument(self, parameter, is_list):
         ctype = parameter.type
+        if parameter.name in FUNCTION_POINTERS:
+            return self.number()
         if not isinstance(ctype, Pointer) or self.header.callback_of(ctype):
             return ITEMS if COUNT.fullmatch(parameter.name) else self.of(ctype)
         if is_list:
@@ -130,7 +133,12 @@ class Recorder:
 
     def serve(self, call, parameter):
         name, ctype = parameter.name, parameter.type
-        if not isinstance(ctype, Pointer) or self.header.callback_of(ctype) or not call[name]:
+        if (
+            not isinstance(ctype, Pointer)
+            or self.header.callback_of(ctype)
+            or name in FUNCTION_POINTERS
+            or not call[name]
+        ):
             return call.raw(name)
         value = self.given.get(name)
         if name not in self.given:

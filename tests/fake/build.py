@@ -5,17 +5,17 @@ Of api/ it reads only the list of headers, so a wrong line there cannot agree wi
 
 import fcntl
 import hashlib
-import os
 import pickle
 import re
 import subprocess
 from pathlib import Path
 
 from generator.ctype import Named, Pointer, is_const
-from generator.headers import ROOT, include_folders, includes_of, read_headers
+from generator.headers import ROOT, compiler, include_folders, includes_of, read_headers
 from generator.rules import Rules
 
 HERE = Path(__file__).parent
+FUNCTION_POINTERS = {"vdpGetProcAddress"}  # which src/include/vdpau declares as pointers to numbers
 SONAMES = {
     "driver": "libcuda.so.1",
     "runtime": "libculean_runtime_archive.so",
@@ -47,7 +47,7 @@ def plain_answer(header, function, signature, names):
     for parameter, name in zip(signature.parameters, names, strict=True):
         target = parameter.type.target if isinstance(parameter.type, Pointer) else None
         is_scalar = target and (header.is_opaque(target) or header.builtin_of(target) not in ("", "void", "char"))
-        if is_scalar and not is_const(target):
+        if is_scalar and not is_const(target) and parameter.name not in FUNCTION_POINTERS:
             yield f"if ({name}) *{name} = ({header.spell(target)})1;"
         elif target and header.enum_of(target) and not is_const(target):
             yield f"if ({name}) *{name} = {next(iter(header.enum_of(target).enumerators))};"
@@ -109,6 +109,7 @@ def build(library):
     options = Rules(library).library
     includes = includes_of(options["headers"], options.get("defines", ()))
     inputs = [*sorted(HERE.glob("*.h")), Path(__file__), *(ROOT / f"generator/{n}.py" for n in ("ctype", "headers"))]
+    inputs += [path for folder in include_folders() for path in sorted(folder.glob("*.h"))]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + f"{includes}{include_folders()}".encode())
     folder = ROOT / "build/fakes" / f"{library}-{digest.hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
@@ -122,6 +123,6 @@ def build(library):
             (folder / "fake.c").write_text(source_of(library, includes, header, signatures, expressions))
             flags = ["-shared", "-fPIC", "-O1", "-w", f"-Wl,-soname,{path.name}", "-Wl,-Bsymbolic"]
             flags += [f"-I{item}" for item in (HERE, *include_folders())]
-            subprocess.run([os.environ.get("CC", "cc"), *flags, folder / "fake.c", "-o", path], check=True)
+            subprocess.run([*compiler(), *flags, folder / "fake.c", "-o", path], check=True)
             description.write_bytes(pickle.dumps((header, signatures, expressions)))
         return path, pickle.loads(description.read_bytes())

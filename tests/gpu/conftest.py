@@ -15,6 +15,11 @@ def why_no_gpu():
     return "" if ok(driver.cuDriverGetVersion()) >= 12000 else "a fake has taken the driver's place"
 
 
+@pytest.fixture
+def fake_driver():
+    """Takes the place of the fixture that loads the fake for all other tests."""
+
+
 @pytest.fixture(scope="session")
 def device():
     if reason := why_no_gpu():
@@ -45,10 +50,23 @@ def stream():
     ok(driver.cuStreamDestroy(created))
 
 
+def zeroed(size):
+    pointer = ok(driver.cuMemAlloc(size))
+    ok(driver.cuMemsetD8(pointer, 0, size))
+    ok(driver.cuCtxSynchronize())
+    return pointer
+
+
 @pytest.fixture
 def out():
-    pointer = ok(driver.cuMemAlloc(4096))
-    ok(driver.cuMemsetD8(pointer, 0, 4096))
-    ok(driver.cuCtxSynchronize())
+    pointer = zeroed(4096)
     yield pointer
     ok(driver.cuMemFree(pointer))
+
+
+@pytest.fixture
+def memory():
+    """The address of one MiB."""
+    address = int(zeroed(1 << 20))
+    yield address
+    ok(driver.cuMemFree(address))

@@ -5,8 +5,8 @@ import weakref
 
 import pytest
 from cuda.bindings import driver, runtime
-from gpu.test_host_functions import Counter, built, is_released
-from support import compile_cubin, ok, python
+from gpu.test_host_functions import Counter, built
+from support import compile_cubin, is_kept, is_released, ok, python
 
 PTX = b".version 7.8\n.target sm_75\n.address_size 64\n.visible .entry nothing(){ret;}\n"
 NODE = driver.CUgraphNodeType
@@ -71,7 +71,7 @@ def test_a_callable_outlasts_the_graph_that_it_came_from(stream, pass_on):
     del function
     executable = pass_on(graph)
     ok(driver.cuGraphDestroy(graph))
-    assert not is_released(watched, seconds=0.2)
+    assert is_kept(watched)
     ok(driver.cuGraphLaunch(executable, stream))
     ok(driver.cuStreamSynchronize(stream))
     assert seen == [7]

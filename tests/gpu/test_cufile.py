@@ -24,15 +24,6 @@ def opened(context, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def memory():
-    address = ok(driver.cuMemAlloc(SIZE))
-    ok(driver.cuMemsetD8(address, 0, SIZE))
-    ok(driver.cuCtxSynchronize())
-    yield int(address)
-    ok(driver.cuMemFree(address))
-
-
-@pytest.fixture
 def path():
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         Path(folder, "data").write_bytes(DATA)

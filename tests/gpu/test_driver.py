@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cuda.bindings import driver, nvrtc
-from support import compile_cubin, ok
+from support import compile_cubin, from_device, ok
 
 SOURCE = """
 struct Pair { int a; float b; };
@@ -29,13 +29,6 @@ def kernels(primary_context, architecture):
     ok(driver.cuLibraryUnload(library))
 
 
-def fetch(pointer, dtype, count=1):
-    host = np.empty(count, dtype)
-    ok(driver.cuCtxSynchronize())
-    ok(driver.cuMemcpyDtoH(host, pointer, host.nbytes))
-    return host.tolist()
-
-
 def test_the_example_launches_and_checks(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/saxpy.py"), run_name="__main__")
     assert "the result is right" in capsys.readouterr().out
@@ -48,7 +41,7 @@ def test_scalars_and_structs_reach_the_kernel(kernels, out):
     values = out, -3, -1, 0.5, True, Pair(7, 2.5)
     types = ctypes.c_void_p, ctypes.c_byte, ctypes.c_ushort, ctypes.c_float, ctypes.c_bool, None
     ok(driver.cuLaunchKernel(kernels["mix"], 1000 / 512, 1, 1, 1, 1, 1, 0, None, (values, types), None))
-    assert fetch(out, np.float64, 6) == [-3, 65535, 0.5, 1, 7, 2.5]
+    assert from_device(out, np.float64, 6) == [-3, 65535, 0.5, 1, 7, 2.5]
 
 
 def test_too_few_arguments_are_refused_by_the_driver(kernels, out):
@@ -64,7 +57,7 @@ def test_launch_attributes_take_effect(kernels, out):
     config = driver.CUlaunchConfig(gridDimX=2, gridDimY=1, gridDimZ=1, blockDimX=1, blockDimY=1, blockDimZ=1)
     config.numAttrs, config.attrs = 1, [attribute]
     ok(driver.cuLaunchKernelEx(config, kernels["cluster"], ((out,), (None,)), 0))
-    assert fetch(out, np.uint32) == [2]
+    assert from_device(out, np.uint32) == [2]
 
 
 def test_a_pitched_copy_moves_the_right_box(out):
@@ -74,7 +67,7 @@ def test_a_pitched_copy_moves_the_right_box(out):
     )
     copy.dstMemoryType, copy.dstDevice, copy.dstPitch = DEVICE, out, 2
     ok(driver.cuMemcpy2DUnaligned(copy))
-    assert fetch(out, np.uint8, 4) == [38, 39, 46, 47]
+    assert from_device(out, np.uint8, 4) == [38, 39, 46, 47]
 
 
 def test_pointer_attributes_have_their_types(out, context):
@@ -122,7 +115,7 @@ def test_a_graph_runs_its_kernel_inside_a_conditional_node(kernels, out, context
     assert (ok(driver.cuGraphGetNodes(graph)), ok(driver.cuGraphGetNodes(graph, 1))) == (([], 1), ([added], 1))
     executable = ok(driver.cuGraphInstantiate(graph, 0))
     ok(driver.cuGraphLaunch(executable, stream))
-    assert fetch(out, np.uint64) == [42]
+    assert from_device(out, np.uint64) == [42]
     ok(driver.cuGraphExecDestroy(executable))
     ok(driver.cuGraphDestroy(graph))
 
@@ -133,4 +126,4 @@ def test_the_nvrtc_in_use_makes_code_that_the_driver_runs(kernels, out):
             kernels["store"], *ONE_THREAD, 0, ((out, nvrtc.nvrtcVersion()[1]), (None, ctypes.c_ulong)), 0
         )
     )
-    assert fetch(out, np.uint64) == [13]
+    assert from_device(out, np.uint64) == [13]

@@ -1,16 +1,12 @@
 """Callbacks on the real driver's own threads."""
 
-import ctypes
 import threading
-import time
 import weakref
 
 import numpy as np
 import pytest
 from cuda.bindings import driver
-from support import ok, python
-
-HostFunction = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+from support import HostFunction, is_released, ok, python
 
 
 class Counter:
@@ -19,13 +15,6 @@ class Counter:
 
     def __call__(self, data):
         self.seen.append(data)
-
-
-def is_released(watched, seconds=5):
-    deadline = time.monotonic() + seconds
-    while watched() is not None and time.monotonic() < deadline:
-        time.sleep(0.001)
-    return watched() is None
 
 
 def test_data_lives_until_its_function_has_run(stream):

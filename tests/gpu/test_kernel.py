@@ -9,7 +9,7 @@ import culean
 import numpy as np
 import pytest
 from cuda.bindings import driver, runtime
-from support import ok
+from support import from_device, ok
 
 SOURCE = r"""
 #include <cuda_bf16.h>
@@ -69,10 +69,7 @@ def hopper(architecture):
 
 
 def read(memory, count=1, dtype="i4"):
-    values = np.empty(count, dtype)
-    ok(driver.cuCtxSynchronize())
-    ok(driver.cuMemcpyDtoH(values, memory, values.nbytes))
-    return values.tolist()
+    return from_device(memory, dtype, count)
 
 
 def test_every_kind_of_value_arrives(program, out):

@@ -7,7 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
-from compare import run
+from compare import both, run
 from compare import runtime_gpu as scenarios
 from compare.runtime_gpu import BOX, DOWN, UP, download
 from cuda.bindings import driver
@@ -47,7 +47,7 @@ def loaded(request, cubin):
 
 
 def agreed(scenario, *arguments, **settings):
-    ours, theirs = (run(side, scenario, *arguments, **settings) for side in ("culean", "reference"))
+    ours, theirs = both(scenario, *arguments, **settings)
     assert ours == theirs
     return ours
 
@@ -122,7 +122,7 @@ def test_symbols_are_found_measured_and_read(loaded, stream):
     assert part.tolist() == [3, 8]
     function = ok(rt.cudaGetFuncBySymbol((owner, "scale")))
     assert ok(driver.cuFuncGetName(function)) == b"scale"
-    assert ok(driver.cuFuncGetModule(function))
+    assert int(ok(driver.cuFuncGetModule(function)))
     assert rt.cudaGetSymbolSize((owner, "absent")) == (ERROR.cudaErrorSymbolNotFound, None)
     with pytest.raises(ValueError, match="at most 32"):
         rt.cudaMemcpyToSymbol(symbol, TABLE, 32, 1, UP)

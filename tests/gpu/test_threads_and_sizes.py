@@ -3,40 +3,14 @@
 import codecs
 import ctypes
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import culean
 import numpy as np
 import pytest
 from cuda.bindings import driver
 from cuda.bindings._v2 import driver as raising
-from support import ok, python
+from support import from_device, ok, python
 from toolchain import PTX
-
-ADD = 'extern "C" __global__ void add(int *out, int index) { atomicAdd(out + index, index); }'
-
-
-@pytest.fixture
-def memory():
-    pointer = ok(driver.cuMemAlloc(1 << 20))
-    ok(driver.cuMemsetD8(pointer, 0, 1 << 20))
-    ok(driver.cuCtxSynchronize())
-    yield int(pointer)
-    ok(driver.cuMemFree(pointer))
-
-
-def integers_at(address, count):
-    values = np.empty(count, np.int32)
-    ok(driver.cuCtxSynchronize())
-    ok(driver.cuMemcpyDtoH(values, address, values.nbytes))
-    return values.tolist()
-
-
-def test_sixteen_threads_without_a_context_share_one_kernel(memory):
-    kernel = culean.compile(ADD).kernel("add", "*i32, i32")
-    with ThreadPoolExecutor(16) as pool:
-        list(pool.map(lambda index: [kernel(1, 1, memory, index) for _ in range(500)], range(16)))
-    assert integers_at(memory, 16) == [500 * index for index in range(16)]
 
 
 def test_calls_that_fail_on_two_threads_do_not_deadlock_a_log_callback():
@@ -85,7 +59,7 @@ def test_10_000_batched_copies_reverse_an_array(memory, stream):
     sources, targets = [memory + 4 * i for i in range(count)], [target + 4 * i for i in reversed(range(count))]
     order = driver.CUmemcpyAttributes(srcAccessOrder=driver.CUmemcpySrcAccessOrder.CU_MEMCPY_SRC_ACCESS_ORDER_STREAM)
     ok(driver.cuMemcpyBatchAsync(targets, sources, [4] * count, count, [order], [0], 1, stream))
-    assert integers_at(target, count) == list(reversed(range(count)))
+    assert from_device(target, "i4", count) == list(reversed(range(count)))
 
 
 def test_4096_arguments_arrive(memory):
@@ -96,7 +70,7 @@ def test_4096_arguments_arrive(memory):
     kernel(1, 1, memory, *range(count))
     arguments = (memory + 12, *range(1, count + 1)), (ctypes.c_void_p,) + (ctypes.c_int,) * count
     ok(driver.cuLaunchKernel(kernel.function, 1, 1, 1, 1, 1, 1, 0, 0, arguments, None))
-    assert integers_at(memory, 6) == [1, 2047, 4094, 2, 2048, 4095]
+    assert from_device(memory, "i4", 6) == [1, 2047, 4094, 2, 2048, 4095]
 
 
 @pytest.mark.parametrize("text", [codecs.BOM_UTF8 + PTX, PTX.replace(b"\n", b"\r\n"), PTX.decode(), bytearray(PTX)])

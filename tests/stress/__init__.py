@@ -6,7 +6,7 @@ import os
 import subprocess
 import sysconfig
 
-from generator.headers import ROOT, include_folders
+from generator.headers import ROOT, compiler, include_folders
 
 
 def compiled(name, source, write_headers=lambda folder: None):
@@ -21,6 +21,6 @@ def compiled(name, source, write_headers=lambda folder: None):
         write_headers(folder)
         (folder / "source.c").write_text(source)
         flags = ["-shared", "-fPIC", "-w", *(f"-I{item}" for item in (folder, *includes))]
-        subprocess.run([os.environ.get("CC", "cc"), *flags, folder / "source.c", "-o", folder / path.name], check=True)
+        subprocess.run([*compiler(), *flags, folder / "source.c", "-o", folder / path.name], check=True)
         (folder / path.name).replace(path)
     return path

@@ -128,6 +128,8 @@ class Arguments:
             return self.surface.class_of(item.item)(ITEMS)
         if kind == "nvml_metadata":
             return self.surface.class_of(item)()
+        if item.form == "array" and item.item.form == "handle" and "written" in parameter.flags:
+            return self.surface.class_of(item.item)()
         if item.form == "array" and not item.count:
             return self.items(item, max(ITEMS, int(parameter.length) if parameter.length.isdigit() else 0))
         return self.value(item)

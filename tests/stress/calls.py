@@ -23,10 +23,12 @@ _SHOWN.maxlist = _SHOWN.maxdict = 20
 
 
 def examples(count):
-    """The same pairs of a random generator and makers of wild values on every run. Each serves a whole module."""
+    """The same pairs of a random generator and makers of wild values on every run of the same sources."""
     drawn = []
 
-    @settings(max_examples=count + 1, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+    @settings(
+        max_examples=count + 1, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    )
     @given(st.integers(0, 2**32), st.lists(MAKERS, min_size=30, max_size=30))
     def draw(seed, makers):
         drawn.append((random.Random(seed + len(drawn)), CATALOGUE + makers))

@@ -9,6 +9,7 @@ import random
 import sys
 import warnings
 
+import culean
 import fake
 import launch_support as support
 import numpy as np
@@ -172,7 +173,9 @@ def every_launch():
                 audit.starve(repr(kernel), functools.partial(kernel, **keywords), [1, 2], (3,), *values)
             audit.starve(f"making {kernel!r}", type(kernel), support.FUNCTION, kernel.signature)
             audit.starve(f"showing {kernel!r}", repr, kernel)
-        model.failing["cuLaunchKernel"] = 1
+        model.failing["cuLaunchKernelEx"] = 1
+        with pytest.raises(culean.CudaError):
+            kernel(1, 1, *values)
         audit.starve("a failing launch", kernel, 1, 1, *values)
     return audit.summary()
 

@@ -9,6 +9,7 @@ from .headers import cuda_version
 from .model import Attribute, Callback, Function, Library, Member, Module, Parameter, Symbol, Type
 
 _BANNER = "/* Written by the generator from CUDA's headers and api/. */\n"
+_QUICK_KINDS = {"array", "buffer", "bytes_out", "callback", "callback_data", "image", "option_values", "struct", "text"}
 _ESCAPES = {ord("\n"): "\\n", ord('"'): '\\"', ord("\\"): "\\\\", ord("?"): "\\?"}
 
 
@@ -241,6 +242,7 @@ class _ModuleWriter:
         return _fields(
             name=literal(parameter.name),
             kind=parameter.kind and f"&cl_kind_{parameter.kind}",
+            quick=f"CL_QUICK_{parameter.kind.upper()}" if parameter.kind in _QUICK_KINDS else None,
             type=f"&{parameter.type.key}",
             argument=function.arguments.index(parameter) if parameter.is_argument else -1,
             result=function.results.index(parameter) if parameter.is_result else -1,

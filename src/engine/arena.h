@@ -21,13 +21,20 @@ typedef struct {
 
 CL_EXPORT void *cl_arena_grow(cl_arena *arena, uint64_t size);
 
-/* Uninitialised memory aligned to 16, or NULL with MemoryError. */
-CL_INLINE void *cl_arena_allocate(cl_arena *arena, uint64_t size) {
-    if (CL_UNLIKELY(!CL_ARENA_SHARES_BLOCKS || size >= (uint64_t)(arena->end - arena->next)))
-        return cl_arena_grow(arena, size);
+/* Whether cl_arena_take can give `size` bytes and one more. */
+CL_INLINE bool cl_arena_has_room(const cl_arena *arena, uint64_t size) {
+    return CL_ARENA_SHARES_BLOCKS && size < (uint64_t)(arena->end - arena->next);
+}
+
+CL_INLINE void *cl_arena_take(cl_arena *arena, uint64_t size) {
     char *memory = arena->next;
     arena->next += (size + 15) & ~(uint64_t)15;
     return memory;
+}
+
+/* Uninitialised memory aligned to 16, or NULL with MemoryError. */
+CL_INLINE void *cl_arena_allocate(cl_arena *arena, uint64_t size) {
+    return CL_LIKELY(cl_arena_has_room(arena, size)) ? cl_arena_take(arena, size) : cl_arena_grow(arena, size);
 }
 
 /* Zeroed memory. Large blocks come from calloc, so pages that nothing writes cost nothing. */

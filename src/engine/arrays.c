@@ -5,6 +5,7 @@
 #include "frame.h"
 #include "members.h"
 #include "numpy_bridge.h"
+#include "rows.h"
 #include "values.h"
 
 PyObject *cl_list_too_short;
@@ -122,36 +123,21 @@ static int store_plain_list(const destination *to, const cl_type *item, PyObject
     return outcome;
 }
 
-/* Returns 1 if the view is a row of integers that all fit. */
-static int store_integers(const destination *to, const cl_type *item, const Py_buffer *view, cl_span *span) {
-    const char *code = view->format + strspn(view->format, "@=<");
-    if (!code[0] || code[1] || !strchr("bhilqnBHILQNP", code[0]))
-        return 0;
-    const cl_type given = {.size = (uint32_t)view->itemsize, .flags = Py_ISLOWER(code[0]) ? CL_SIGNED : 0};
-    Py_ssize_t step = view->strides ? view->strides[0] : view->itemsize;
-    if (allocate_items(to, item, view->len / view->itemsize, span) < 0)
-        return -1;
+/* Returns 1 if the integers all fit. */
+static int store_integers(const cl_type *item, cl_row row, char *memory) {
+    const cl_type given = {.size = (uint32_t)row.item_size, .flags = row.kind == CL_ROW_SIGNED ? CL_SIGNED : 0};
     bool all_fit = given.flags & CL_SIGNED ? item->minimum < 0 : item->maximum == UINT64_MAX >> (64 - 8 * item->size);
-    if (all_fit && given.size == item->size && step == view->itemsize && span->size) {
-        memcpy(span->address, view->buf, (size_t)view->len);
+    if (all_fit && given.size == item->size && row.step == row.item_size && row.count) {
+        memcpy(memory, row.data, (size_t)(row.count * row.item_size));
         return 1;
     }
-    for (uint64_t i = 0; i < span->size; i++) {
-        cl_value value = {.i = cl_integer_load(&given, (char *)view->buf + (Py_ssize_t)i * step)};
+    for (Py_ssize_t i = 0; i < row.count; i++) {
+        cl_value value = {.i = cl_integer_load(&given, row.data + i * row.step)};
         if (given.flags & CL_SIGNED && value.i < 0 ? value.i < item->minimum : value.u > item->maximum)
             return 0;
-        cl_value_store(item, (char *)span->address + i * item->size, value);
+        cl_value_store(item, memory + i * item->size, value);
     }
     return 1;
-}
-
-/* Returns 1 if the view is a row of records as large as the struct. */
-static int store_records(const destination *to, const cl_type *item, const Py_buffer *view, cl_span *span) {
-    if (view->itemsize != item->size || (view->format && view->format[0] != 'T'))
-        return 0;
-    if (allocate_items(to, item, view->len / view->itemsize, span) < 0)
-        return -1;
-    return span->size && PyBuffer_ToContiguous(span->address, view, view->len, 'C') < 0 ? -1 : 1;
 }
 
 /* Returns 1 if the items came straight from a typed buffer, and 0 if they must be converted one by one. */
@@ -159,19 +145,15 @@ static int store_buffer(const destination *to, const cl_type *item, PyObject *ob
     if ((PyBytes_Check(object) || PyByteArray_Check(object)) && item->size > 1)
         return cl_refuse_type("a sequence or a typed array", object);
     Py_buffer view;
-    if (PyObject_GetBuffer(object, &view, PyBUF_RECORDS_RO) < 0) {
-        PyErr_Clear();
-        /* NumPy has no format for the overlapping fields of a union. */
-        if (PyObject_GetBuffer(object, &view, PyBUF_STRIDED_RO) < 0) {
-            PyErr_Clear();
-            return 0;
-        }
-    }
-    int outcome = 0;
-    if (view.ndim == 1 && item->form == CL_STRUCT)
-        outcome = store_records(to, item, &view, span);
-    else if (view.ndim == 1 && view.format)
-        outcome = store_integers(to, item, &view, span);
+    cl_row row = cl_row_of(object, &view);
+    bool are_structs = item->form == CL_STRUCT;
+    int outcome = are_structs ? row.kind == CL_ROW_RECORDS && row.item_size == item->size : cl_row_has_integers(row);
+    if (outcome && allocate_items(to, item, row.count, span) < 0)
+        outcome = -1;
+    else if (outcome && !are_structs)
+        outcome = store_integers(item, row, span->address);
+    for (Py_ssize_t i = 0; outcome > 0 && are_structs && i < row.count; i++)
+        memcpy((char *)span->address + i * item->size, row.data + i * row.step, item->size);
     PyBuffer_Release(&view);
     return outcome;
 }

@@ -5,7 +5,7 @@
 
 #include "arguments.h"
 #include "kinds.h"
-#include "values.h"
+#include "shortcuts.h"
 
 CL_EXPORT PyObject *cl_call(PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames, const cl_function *function);
 /* Matches keywords and fills in defaults. `bound` gets borrowed references. */
@@ -20,56 +20,9 @@ CL_EXPORT PyObject *cl_call_failure(cl_frame *frame);
 #define CL_UNROLL _Pragma("GCC unroll 20")
 #endif
 
-CL_INLINE bool cl_is_bytes_kind(const cl_kind *kind) { return kind == &cl_kind_buffer || kind == &cl_kind_image; }
-
-/* What the kinds for bytes, text and arrays do with an address, plain bytes or ASCII, without a call. */
-CL_INLINE bool cl_take_bytes_quickly(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
-    cl_value *value = &frame->values[index];
-    if (parameter->argument < 0 || parameter->flags & (CL_SETS_COUNT | CL_RETAINED | CL_REQUIRED))
-        return false;
-    if (parameter->kind == &cl_kind_text) {
-        if (!PyUnicode_CheckExact(object) || !PyUnicode_IS_COMPACT_ASCII(object))
-            return false;
-        value->p = PyUnicode_DATA(object);
-        frame->sizes[index] = (uint64_t)PyUnicode_GET_LENGTH(object);
-        return strlen(value->p) == frame->sizes[index];
-    }
-    if (parameter->kind == &cl_kind_array && parameter->flags & CL_TAKES_ADDRESS) {
-        frame->objects[index] = NULL;
-        frame->sizes[index] = CL_UNKNOWN;
-        return PyLong_CheckExact(object) && cl_long_read(object, &value->i) && value->i > 0;
-    }
-    if (!cl_is_bytes_kind(parameter->kind))
-        return false;
-    if (PyLong_CheckExact(object)) {
-        frame->sizes[index] = CL_UNKNOWN;
-        return cl_long_read(object, &value->i) && value->i >= 0;
-    }
-    if (!PyBytes_CheckExact(object) || parameter->flags & (CL_WRITTEN | CL_SKIPS_MARK))
-        return false;
-    frame->objects[index] = object;
-    value->p = PyBytes_AS_STRING(object);
-    frame->sizes[index] = (uint64_t)PyBytes_GET_SIZE(object);
-    return true;
-}
-
-/* Whether a parameter of those kinds is seen to be large enough, so that its `prepare` has nothing to do. */
-CL_INLINE bool cl_bytes_suffice(const cl_frame *frame, const cl_parameter *parameter, int index) {
-    /* The analyzer cannot see that the `take` of these kinds sets the size.
-       NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult, clang-analyzer-core.uninitialized.Assign) */
-    if (parameter->kind == &cl_kind_array)
-        return frame->sizes[index] == CL_UNKNOWN && !(parameter->flags & CL_SETS_COUNT);
-    if (!cl_is_bytes_kind(parameter->kind) && parameter->kind != &cl_kind_text)
-        return false;
-    uint64_t size = frame->sizes[index];
-    /* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult, clang-analyzer-core.uninitialized.Assign) */
-    return size == CL_UNKNOWN ||
-           (!parameter->query && (!parameter->length || parameter->length(frame->values) <= size));
-}
-
 CL_INLINE int cl_take_one(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *const *args) {
     PyObject *object = parameter->argument >= 0 ? args[parameter->argument] : NULL;
-    if (parameter->kind && cl_take_bytes_quickly(frame, parameter, index, object))
+    if (parameter->kind && cl_take_quickly(frame, parameter, index, object))
         return 0;
     if (parameter->kind)
         return parameter->kind->take ? parameter->kind->take(frame, parameter, index, object) : 0;
@@ -98,7 +51,7 @@ CL_INLINE int cl_take_all(const cl_function *function, cl_frame *frame, PyObject
     CL_UNROLL
     for (int i = 0; i < function->count; i++) {
         const cl_parameter *parameter = &function->parameters[i];
-        if (!parameter->kind || cl_bytes_suffice(frame, parameter, i) || !parameter->kind->prepare)
+        if (!parameter->kind || cl_prepare_quickly(frame, parameter, i) || !parameter->kind->prepare)
             continue;
         int outcome = parameter->kind->prepare(frame, parameter, i);
         if (CL_UNLIKELY(outcome)) {

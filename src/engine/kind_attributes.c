@@ -3,6 +3,7 @@
 
 #include "arrays.h"
 #include "errors.h"
+#include "rows.h"
 #include "structs.h"
 #include "values.h"
 
@@ -152,6 +153,14 @@ const cl_kind cl_kind_attributes_out = {.prepare = prepare_attributes_out, .give
 
 /* ---- Options: an array of void *, where a number is stored in place of the pointer ---- */
 
+/* Whether the object is the C array itself, in which the library can leave its outputs. */
+static bool is_array_of_words(PyObject *object) {
+    Py_buffer view;
+    cl_row row = cl_row_of(object, &view);
+    PyBuffer_Release(&view);
+    return cl_row_has_integers(row) && row.item_size == sizeof(void *) && row.step == row.item_size && row.is_writable;
+}
+
 static int take_options(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
     frame->objects[index] = NULL;
     frame->values[index].p = NULL;
@@ -160,6 +169,12 @@ static int take_options(cl_frame *frame, const cl_parameter *parameter, int inde
         if (cl_value_from(&cl_type_address, object, &frame->values[index]) < 0)
             return -1;
         frame->sizes[index] = frame->values[index].p ? CL_UNKNOWN : 0;
+    } else if (parameter->flags & CL_TAKES_ADDRESS && is_array_of_words(object)) {
+        cl_span span;
+        if (cl_frame_retain(frame, object) < 0 || cl_span_from(cl_frame_lasting_arena(frame), object, 0, &span) < 0)
+            return -1;
+        frame->values[index].p = span.address;
+        frame->sizes[index] = span.size / sizeof(void *);
     } else if (object != Py_None) {
         if (!(frame->objects[index] = cl_sequence_snapshot(&frame->arena, object)))
             return -1;

@@ -146,18 +146,6 @@ static bool stands_for_address(const cl_parameter *parameter, PyObject *object) 
 
 static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
     const cl_type *type = parameter->type;
-    cl_struct *given = (cl_struct *)object;
-    /* With no list to count and no hold to check, there are only the bytes to pass. */
-    if (CL_LIKELY(!(type->flags & CL_HAS_LISTS) && !(parameter->flags & CL_WRITTEN) &&
-                  cl_struct_is_plain(type, object))) {
-        frame->objects[index] = object;
-        bool copies = type->flags & CL_HAS_POINTERS && given->memory;
-        char *data = copies ? cl_arena_allocate(&frame->arena, type->size) : given->data;
-        if (copies && !data)
-            return -1;
-        set_span(frame, index, (cl_span){copies ? memcpy(data, given->data, type->size) : data, 1});
-        return 0;
-    }
     frame->objects[index] = NULL;
     frame->cells[index].p = NULL;
     if (!Py_IS_TYPE(object, &type->cls->type) &&

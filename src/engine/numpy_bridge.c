@@ -84,15 +84,14 @@ PyObject *cl_numpy_copy(const cl_type *item, const void *items, uint64_t count) 
     PyObject *array = dtype ? PyObject_Vectorcall(create, (PyObject *[]){length, dtype}, 2, NULL) : NULL;
     Py_XDECREF(dtype);
     Py_XDECREF(length);
-    if (!array || !count)
-        return array;
-    Py_buffer view;
-    if (PyObject_GetBuffer(array, &view, PyBUF_WRITABLE) < 0) {
-        Py_DECREF(array);
-        return NULL;
-    }
-    memcpy(view.buf, items, (size_t)view.len);
-    PyBuffer_Release(&view);
+    _Alignas(16) char scratch[256];
+    cl_arena arena = {scratch, scratch + sizeof scratch, NULL};
+    cl_span span;
+    if (array && count && cl_span_from(&arena, array, 0, &span) < 0)
+        Py_CLEAR(array);
+    else if (array && count)
+        memcpy(span.address, items, span.size);
+    cl_arena_release(&arena);
     return array;
 }
 

@@ -2,6 +2,7 @@
 #include "pointers.h"
 
 #include "errors.h"
+#include "numpy_arrays.h"
 #include "values.h"
 
 bool cl_is_buffer(PyObject *object) {
@@ -37,10 +38,16 @@ static const Py_buffer *view_of_plain_data(cl_arena *arena, PyObject *object) {
 
 static int span_from_buffer(cl_arena *arena, PyObject *object, unsigned flags, cl_span *span) {
     bool readonly = true;
+    const cl_numpy_array *array;
     if (PyBytes_Check(object)) {
         *span = (cl_span){PyBytes_AS_STRING(object), (uint64_t)PyBytes_GET_SIZE(object)};
         readonly = !(flags & CL_TAKES_BYTES);
         if (!readonly && cl_bytes_is_shared(object) && !(span->address = cl_arena_allocate(arena, 1)))
+            return -1;
+    } else if ((array = cl_numpy_array_of(object))) {
+        *span = (cl_span){array->data, cl_numpy_bytes(array)};
+        readonly = !(array->flags & CL_NUMPY_WRITABLE);
+        if (cl_arena_keep(arena, Py_NewRef(object)) < 0)
             return -1;
     } else {
         const Py_buffer *view =

@@ -178,6 +178,20 @@ typedef struct {
     PyObject *(*give)(cl_frame *frame, const cl_parameter *parameter, int index);
 } cl_kind;
 
+/* The kinds that shortcuts.h knows. A compiler can fold a test of this, but not one of a kind's address. */
+typedef enum {
+    CL_QUICK_NONE,
+    CL_QUICK_ARRAY,
+    CL_QUICK_BUFFER,
+    CL_QUICK_BYTES_OUT,
+    CL_QUICK_CALLBACK,
+    CL_QUICK_CALLBACK_DATA,
+    CL_QUICK_IMAGE,
+    CL_QUICK_OPTION_VALUES,
+    CL_QUICK_STRUCT,
+    CL_QUICK_TEXT,
+} cl_quick;
+
 struct cl_parameter {
     const char *name;
     const cl_kind *kind; /* NULL for a plain value going in or coming out */
@@ -186,7 +200,8 @@ struct cl_parameter {
     int8_t result;        /* position among the outputs, or -1 */
     int8_t other, second; /* parameters that the kind works with, or -1 */
     uint16_t flags;
-    int16_t fallback;
+    int16_t fallback : 12;
+    uint16_t quick : 4;
     uint64_t (*length)(const cl_value *values); /* items or bytes that the call may touch */
     uint64_t (*filled)(const cl_value *values); /* how many of them it wrote */
     const cl_query *query;                      /* asked in place of `length` */

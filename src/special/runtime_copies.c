@@ -4,6 +4,7 @@
 #include "arrays.h"
 #include "errors.h"
 #include "kinds.h"
+#include "rows.h"
 #include "structs.h"
 #include "values.h"
 
@@ -24,24 +25,12 @@ static int check_buffers(cl_frame *frame, PyObject *tuple, unsigned flags, const
 
 /* ---- Batches ---- */
 
-/* Whether a sequence is one row of numbers or records, none of which can be a buffer or hold one. */
-static bool is_flat(PyObject *object) {
-    Py_buffer view;
-    if (!PyObject_CheckBuffer(object))
-        return false;
-    if (PyObject_GetBuffer(object, &view, PyBUF_FULL_RO) < 0) {
-        /* NumPy has no format for records with a union in them. */
-        PyErr_Clear();
-        return true;
-    }
-    bool flat = view.ndim == 1 && !(view.format && strcmp(view.format, "O") == 0);
-    PyBuffer_Release(&view);
-    return flat;
-}
-
 /* The list stays in the cell, as a tuple if it may hold buffers. */
 static int take_buffers(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
-    if (PySequence_Check(object) && !is_flat(object) && !(object = cl_sequence_snapshot(&frame->arena, object)))
+    Py_buffer view;
+    bool is_row = cl_row_has_integers(cl_row_of(object, &view));
+    PyBuffer_Release(&view);
+    if (!is_row && PySequence_Check(object) && !(object = cl_sequence_snapshot(&frame->arena, object)))
         return -1;
     int outcome = cl_kind_array.take(frame, parameter, index, object);
     frame->cells[index].p = object;

@@ -5,17 +5,26 @@
 #include "errors.h"
 #include "frame.h"
 
-/* A count over a pointer that was never assigned has no hold to be checked against. */
-static int check_unset_lists(const cl_type *type, const char *data) {
+const cl_member *cl_unset_list(const cl_type *type, const char *data) {
     for (const cl_member **next = type->cls->with_lists, *member; (member = *next); next++) {
         if (member->flags & CL_OPTIONAL || !cl_member_is_active(member, data))
             continue;
-        if (member->type->form == CL_STRUCT
-                ? check_unset_lists(member->type, data + member->offset) < 0
-                : !cl_pointer_at(data + member->offset) && cl_check_items(0, member->length(data)) < 0)
-            return cl_error_at("member '%s'", member->name);
+        if (member->type->form == CL_STRUCT ? cl_unset_list(member->type, data + member->offset) != NULL
+                                            : !cl_pointer_at(data + member->offset) && member->length(data))
+            return member;
     }
-    return 0;
+    return NULL;
+}
+
+static CL_COLD int refuse_unset_list(const cl_type *type, const char *data) {
+    const cl_member *member = cl_unset_list(type, data);
+    if (!member)
+        return cl_refuse(PyExc_ValueError, "expected a struct that no other thread changes");
+    if (member->type->form == CL_STRUCT)
+        refuse_unset_list(member->type, data + member->offset);
+    else
+        cl_refuse_items(0, member->length(data));
+    return cl_error_at("member '%s'", member->name);
 }
 
 /* The items of a list have live views too, so where `pointer` lies in a copy, it is pointed at a copy of them. */
@@ -73,8 +82,8 @@ int cl_read_structs(cl_frame *frame, const cl_type *type, cl_place place, uint64
     if (cl_place_read(&frame->arena, place, size, copy, &found) < 0)
         return -1;
     for (uint64_t i = 0; type->flags & CL_HAS_LISTS && i < count; i++)
-        if (check_unset_lists(type, copy + i * type->size) < 0)
-            return -1;
+        if (cl_unset_list(type, copy + i * type->size))
+            return refuse_unset_list(type, copy + i * type->size);
     for (size_t i = 0; i < found.count; i++) {
         cl_hold *hold = (cl_hold *)found.entries[i].hold;
         char *pointer = copy + found.entries[i].offset;

@@ -19,6 +19,9 @@ typedef struct cl_reading {
    place.data. If `is_written`, changes to a copy go back, and frame->readings starts with its reading. */
 CL_EXPORT int cl_read_structs(cl_frame *frame, const cl_type *type, cl_place place, uint64_t count, char *copy,
                               bool is_written);
+/* A count over a pointer that was never assigned has no hold to be checked against. Returns the member that is or
+   contains such a pointer, or NULL. */
+CL_EXPORT const cl_member *cl_unset_list(const cl_type *type, const char *data);
 /* The hold behind a pointer that lies in the reading's data, borrowed. NULL if it has none. */
 CL_EXPORT const cl_hold *cl_reading_hold(const cl_reading *reading, const void *pointer);
 /* Gives back the words that the library has changed, and no others. It may have written them though it failed. */

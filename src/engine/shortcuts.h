@@ -31,11 +31,11 @@ CL_INLINE bool cl_take_bytes(cl_frame *frame, int index, PyObject *object) {
     return true;
 }
 
-/* With no list to count and no hold to check, there are only the bytes to pass. Where some are pointers, a copy
+/* With no hold to check, there are only the bytes to pass. Where some are pointers, a copy
    keeps another thread from putting an unchecked one there. */
 CL_INLINE bool cl_take_plain_struct(cl_frame *frame, const cl_type *type, int index, PyObject *object) {
     const cl_struct *given = (cl_struct *)object;
-    if (type->flags & CL_HAS_LISTS || !cl_struct_is_plain(type, object))
+    if (!cl_struct_is_plain(type, object))
         return false;
     void *data = given->data;
     if (type->flags & CL_HAS_POINTERS) {
@@ -45,7 +45,7 @@ CL_INLINE bool cl_take_plain_struct(cl_frame *frame, const cl_type *type, int in
     }
     frame->values[index].p = data;
     frame->sizes[index] = 1;
-    return true;
+    return !(type->flags & CL_HAS_LISTS) || !cl_unset_list(type, data);
 }
 
 /* Stands in for the kind's `take`. */

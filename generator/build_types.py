@@ -246,9 +246,11 @@ class Types:
             member = Member(options.get("name", name), declaration.name, shape, access, flags, declaration.doc)
             self._describe_member(member, declaration.type, options)
             struct.members.append(member)
-        for member in struct.members:
+        for before, member in zip([None, *struct.members], struct.members, strict=False):
             if member.access == "callback_data":
-                next(item for item in struct.members if item.c_name == member.other).other = member.c_name
+                if not before or before.c_name != member.other or "sequence" in struct.flags:
+                    raise self.rules.error(f"{record.path}.{member.c_name} must follow its callback, in one struct")
+                before.other = member.c_name
         for member in struct.members:
             struct.flags |= self._inherited_flags(member, struct)
         if "resolve" not in self.rules.library and not any(item.initial for item in struct.members):

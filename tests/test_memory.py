@@ -68,8 +68,7 @@ def test_a_callback_never_stays_with_the_data_of_its_replacement():
         for position in range(20):
             node = copy.copy(first)
             failures += allocations().fail_at(position, setattr, (node, "fn", 0x1234))[1] is MemoryError
-            function, data = memoryview(node).cast("Q")
-            assert bytes(node) == bytes(first) or (function in (0, 0x1234) and data == 7), position
+            assert bytes(node) == bytes(first) or memoryview(node).cast("Q").tolist() == [0x1234, 7], position
         assert failures
     """)
 

@@ -126,7 +126,7 @@ static int function_from(const cl_type *type, const cl_callback *callback, PyObj
 }
 
 static int data_from(cl_arena *arena, PyObject *function, PyObject *data, cl_span *span) {
-    if (!function || !is_python_function(function))
+    if (!is_python_function(function))
         return cl_span_from(arena, data, 0, span);
     *span = (cl_span){Py_BuildValue("(OO[])", function, data), CL_UNKNOWN};
     return cl_arena_keep(arena, span->address);
@@ -166,110 +166,102 @@ static int prepare_data(cl_frame *frame, const cl_parameter *parameter, int inde
 
 const cl_kind cl_kind_callback_data = {.take = cl_take_later, .prepare = prepare_data};
 
-/* ---- Members ---- */
+/* ---- Members. The data follows its function, and the two are read and written as one: a trampoline must never meet
+   data that is no closure. ---- */
 
-/* A new reference to what was last assigned to a member, or to its raw value. */
-static PyObject *assigned(PyObject *self, const cl_member *member) {
-    cl_place place = cl_member_place(self, member);
-    cl_hold *hold = cl_hold_find(place);
-    PyObject *source = hold && hold->source ? Py_NewRef(hold->source) : NULL;
-    Py_XDECREF(hold);
-    return source ? source : cl_value_to(&cl_type_address, place.data);
+enum { FUNCTION, DATA };
+
+typedef struct {
+    void *raw[2];
+    PyObject *assigned[2]; /* what was last assigned, or else the raw value as an int */
+} pair;
+
+static const cl_member *function_member(const cl_member *member) {
+    return member->access == &cl_access_callback ? member : member->other;
 }
 
-static int fill_function(cl_hold *hold, PyObject *object) {
-    cl_value address;
-    if (function_from(hold->member->type, hold->member->detail, object, &address) < 0)
-        return -1;
-    hold->span.address = address.p;
-    return is_plain(object) ? 0 : cl_arena_keep(&hold->arena, Py_NewRef(object));
+static void release_pair(const pair *halves) {
+    Py_XDECREF(halves->assigned[FUNCTION]);
+    Py_XDECREF(halves->assigned[DATA]);
 }
 
-/* Takes the pair (function, data), and keeps only the data as what was assigned. */
-static int fill_data(cl_hold *hold, PyObject *pair) {
-    PyObject *data = PyTuple_GET_ITEM(pair, 1);
-    int outcome = data_from(&hold->arena, PyTuple_GET_ITEM(pair, 0), data, &hold->span);
-    Py_SETREF(hold->source, Py_NewRef(data));
-    return outcome < 0 || is_plain(data) ? outcome : cl_arena_keep(&hold->arena, Py_NewRef(data));
-}
-
-static int set_pair(PyObject *self, const cl_member *data_member, PyObject *function, PyObject *data) {
-    PyObject *pair = function && data ? PyTuple_Pack(2, function, data) : NULL;
-    int outcome = pair ? cl_member_set_held(self, pair, data_member, fill_data) : -1;
-    Py_XDECREF(pair);
+/* Release the pair also on failure. */
+static int read_pair(PyObject *self, const cl_member *member, pair *halves) {
+    _Alignas(16) char scratch[256];
+    cl_arena arena = {scratch, scratch + sizeof scratch, NULL};
+    cl_place place = cl_member_place(self, function_member(member));
+    cl_excerpt found;
+    *halves = (pair){0};
+    int outcome = cl_place_read(&arena, place, sizeof halves->raw, (char *)halves->raw, &found);
+    for (size_t i = 0; outcome == 0 && i < found.count; i++) {
+        const cl_hold *hold = (cl_hold *)found.entries[i].hold;
+        size_t half = found.entries[i].offset / sizeof(void *);
+        if (hold->span.address == halves->raw[half])
+            Py_XSETREF(halves->assigned[half], Py_XNewRef(hold->source));
+    }
+    for (int half = FUNCTION; outcome == 0 && half <= DATA; half++)
+        if (!halves->assigned[half] && !(halves->assigned[half] = PyLong_FromVoidPtr(halves->raw[half])))
+            outcome = -1;
+    cl_arena_release(&arena);
     return outcome;
 }
 
-/* Whichever half is assigned, the data is made again: a trampoline must never meet data that is no closure. */
-static int set_function(PyObject *self, PyObject *value, void *closure) {
-    const cl_member *member = closure;
-    cl_value address;
-    if (!value || function_from(member->type, member->detail, value, &address) < 0)
-        return value ? cl_member_failed(self, member) : cl_member_set_held(self, NULL, member, fill_function);
-    int outcome;
-    PyObject *data;
-    Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
-    data = assigned(self, member->other);
-    outcome = set_pair(self, member->other, value, data);
-    /* Out of memory half way: the earlier function must not stay with the new one's data. */
-    if (outcome == 0 && (outcome = cl_member_set_held(self, value, member, fill_function)) < 0)
-        memset(cl_member_place(self, member).data, 0, sizeof(void *));
-    Py_END_CRITICAL_SECTION();
-    Py_XDECREF(data);
-    return outcome;
+static int keep_unless_plain(cl_hold *hold) {
+    return is_plain(hold->source) ? 0 : cl_arena_keep(&hold->arena, Py_NewRef(hold->source));
 }
 
-/* A callable reads as itself: its trampoline is of no use without the closure. */
-static PyObject *get_function(PyObject *self, void *member) {
-    PyObject *function = assigned(self, member);
-    if (function && !is_python_function(function))
-        Py_SETREF(function, cl_member_get_value(self, member));
-    return function;
+static int write_pair(PyObject *self, const cl_member *member, PyObject *function, PyObject *data) {
+    member = function_member(member);
+    cl_value address = {0};
+    cl_hold *first = cl_hold_new(member, function), *second = first ? cl_hold_new(member->other, data) : NULL;
+    bool failed = !second || function_from(member->type, member->detail, function, &address) < 0 ||
+                  data_from(&second->arena, function, data, &second->span) < 0 || keep_unless_plain(first) < 0 ||
+                  keep_unless_plain(second) < 0 || cl_struct_expect_holds((cl_struct *)self) < 0;
+    if (!failed) {
+        first->span.address = address.p;
+        failed = cl_hold_install_pair(cl_member_place(self, member), first, second) < 0;
+    }
+    Py_XDECREF(first);
+    Py_XDECREF(second);
+    return failed ? -1 : 0;
 }
 
-const cl_access cl_access_callback = {get_function, set_function};
-
-static int set_data(PyObject *self, PyObject *value, void *closure) {
+static int set_half(PyObject *self, PyObject *value, void *closure) {
     const cl_member *member = closure;
-    if (!value)
-        return cl_member_set_held(self, NULL, member, fill_data);
-    int outcome = -1;
-    PyObject *function;
-    Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
-    function = assigned(self, member->other);
+    pair halves = {0};
+    int outcome = cl_member_check_assignment((cl_struct *)self, value) < 0 ? -1 : read_pair(self, member, &halves);
+    PyObject *function = halves.assigned[FUNCTION];
+    if (outcome == 0 && member == function_member(member))
+        outcome = write_pair(self, member, value, halves.assigned[DATA]);
     /* A struct made from bytes may hold a trampoline whose callable it does not know. */
-    if (function && PyLong_Check(function) && cl_is_trampoline(PyLong_AsVoidPtr(function)))
-        cl_refuse(PyExc_ValueError, "assign '%s' again before '%s'", member->other->name, member->name);
-    else
-        outcome = set_pair(self, member, function, value);
-    Py_END_CRITICAL_SECTION();
-    Py_XDECREF(function);
-    return outcome;
+    else if (outcome == 0 && !is_python_function(function) && cl_is_trampoline(halves.raw[FUNCTION]))
+        outcome = cl_refuse(PyExc_ValueError, "assign '%s' again before '%s'", member->other->name, member->name);
+    else if (outcome == 0)
+        outcome = write_pair(self, member, function, value);
+    release_pair(&halves);
+    return outcome < 0 ? cl_member_failed(self, member) : 0;
 }
 
-static PyObject *get_data(PyObject *self, void *closure) {
+/* A callable and its data read as themselves: a trampoline is of no use without its closure. */
+static PyObject *get_half(PyObject *self, void *closure) {
     const cl_member *member = closure;
-    PyObject *function, *data;
-    Py_BEGIN_CRITICAL_SECTION(((cl_struct *)self)->kept);
-    function = assigned(self, member->other);
-    data = !function                      ? NULL
-           : is_python_function(function) ? assigned(self, member)
-                                          : cl_member_get_value(self, closure);
-    Py_END_CRITICAL_SECTION();
-    Py_XDECREF(function);
-    return data;
+    int half = member == function_member(member) ? FUNCTION : DATA;
+    pair halves;
+    PyObject *value = read_pair(self, member, &halves) < 0 ? NULL
+                      : is_python_function(halves.assigned[FUNCTION])
+                          ? Py_NewRef(halves.assigned[half])
+                          : cl_value_to(member->type, (void *)&halves.raw[half]);
+    release_pair(&halves);
+    return value;
 }
 
-const cl_access cl_access_callback_data = {get_data, set_data};
+const cl_access cl_access_callback = {get_half, set_half}, cl_access_callback_data = {get_half, set_half};
 
 static int adopt_callback(PyObject *self, const cl_member *member) {
     if (!cl_is_trampoline(cl_pointer_at(cl_member_place(self, member).data)))
         return 0;
-    PyObject *closure = cl_pointer_at(cl_member_place(self, member->other).data),
-             *function = PyTuple_GET_ITEM(closure, 0);
-    return set_pair(self, member->other, function, PyTuple_GET_ITEM(closure, 1)) < 0
-               ? -1
-               : cl_member_set_held(self, function, member, fill_function);
+    PyObject *closure = cl_pointer_at(cl_member_place(self, member->other).data);
+    return write_pair(self, member, PyTuple_GET_ITEM(closure, 0), PyTuple_GET_ITEM(closure, 1));
 }
 
 int cl_struct_adopt_callbacks(PyObject *self) {

@@ -150,6 +150,19 @@ static int write_place(cl_arena *arena, cl_place place, size_t size, const char 
     return 0;
 }
 
+int cl_hold_install_pair(cl_place place, cl_hold *first, cl_hold *second) {
+    _Alignas(16) char scratch[256];
+    cl_arena arena = {scratch, scratch + sizeof scratch, NULL};
+    void *pointers[] = {first->span.address, second->span.address};
+    cl_ledger_entry entries[] = {{0, (PyObject *)first}, {sizeof(void *), (PyObject *)second}};
+    int outcome;
+    Py_BEGIN_CRITICAL_SECTION(place.kept);
+    outcome = write_place(&arena, place, sizeof pointers, (char *)pointers, (cl_excerpt){entries, 2});
+    Py_END_CRITICAL_SECTION();
+    cl_arena_release(&arena);
+    return outcome;
+}
+
 int cl_place_copy(cl_place to, cl_place from, size_t size) {
     if (!to.kept || (cl_ledger_is_empty(to.kept) && cl_ledger_is_empty(from.kept))) {
         memmove(to.data, from.data, size);

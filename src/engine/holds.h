@@ -42,6 +42,8 @@ int cl_hold_allocate(cl_hold *hold, const cl_type *item, uint64_t count);
 PyObject *cl_hold_ledger(cl_hold *hold);
 /* Points the pointer at `place` to hold->span and steals the hold, also on failure. */
 CL_EXPORT int cl_hold_install(cl_place place, cl_hold *hold);
+/* The same for two pointers side by side, as one step. It steals nothing. */
+int cl_hold_install_pair(cl_place place, cl_hold *first, cl_hold *second);
 /* A new reference to the hold of the pointer at `place`. NULL if it has none, or if something has since
    overwritten the pointer. */
 CL_EXPORT cl_hold *cl_hold_find(cl_place place);

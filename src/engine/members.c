@@ -10,7 +10,7 @@ int cl_member_failed(PyObject *self, const cl_member *member) {
     return cl_error_at("%s.%s", cl_short_name(((cl_struct *)self)->type->name), member->name);
 }
 
-static int check_assignment(cl_struct *self, PyObject *value) {
+int cl_member_check_assignment(cl_struct *self, PyObject *value) {
     if (!value)
         return cl_refuse(PyExc_AttributeError, "a member cannot be deleted");
     return cl_struct_check_writable(self);
@@ -28,7 +28,7 @@ PyObject *cl_member_get_value(PyObject *object, void *closure) {
 
 static CL_COLD int set_value_slowly(cl_struct *self, PyObject *object, const cl_member *member) {
     cl_value value;
-    if (check_assignment(self, object) < 0)
+    if (cl_member_check_assignment(self, object) < 0)
         return -1;
     if (self->count != 1)
         return cl_numpy_set_column(self, member, object);
@@ -83,7 +83,7 @@ static int set_view(PyObject *object, PyObject *value, void *closure) {
     cl_struct *self = (cl_struct *)object;
     if (member->type->form == CL_HANDLE || self->count != 1)
         return set_value(object, value, closure);
-    cl_struct *source = check_assignment(self, value) < 0 ? NULL : cl_struct_from(member->type, value);
+    cl_struct *source = cl_member_check_assignment(self, value) < 0 ? NULL : cl_struct_from(member->type, value);
     return source && copy_in(self, member->offset, source, 1) == 0 ? 0 : cl_member_failed(object, member);
 }
 
@@ -161,7 +161,7 @@ static int set_fixed(PyObject *object, PyObject *value, void *closure) {
     cl_struct *self = (cl_struct *)object;
     if (self->count != 1)
         return set_value(object, value, closure);
-    cl_hold *converted = check_assignment(self, value) < 0 ? NULL : cl_hold_new(member, NULL);
+    cl_hold *converted = cl_member_check_assignment(self, value) < 0 ? NULL : cl_hold_new(member, NULL);
     int outcome = converted ? store_fixed(self, member, value, converted) : -1;
     Py_XDECREF(converted);
     return outcome < 0 ? cl_member_failed(object, member) : 0;
@@ -173,7 +173,7 @@ const cl_access cl_access_fixed = {get_fixed, set_fixed};
 
 int cl_member_set_held(PyObject *object, PyObject *value, const cl_member *member, cl_hold_filler fill) {
     cl_struct *self = (cl_struct *)object;
-    if (check_assignment(self, value) < 0)
+    if (cl_member_check_assignment(self, value) < 0)
         return cl_member_failed(object, member);
     if (self->count != 1)
         return cl_numpy_set_column(self, member, value) < 0 ? cl_member_failed(object, member) : 0;

@@ -17,6 +17,8 @@ const cl_member *cl_member_named(const cl_type *type, PyObject *name);
 /* Converts `object` into hold->span, using the hold's arena. */
 typedef int (*cl_hold_filler)(cl_hold *hold, PyObject *object);
 
+/* Refuses a deletion, which is a NULL `value`, and a read-only struct. */
+int cl_member_check_assignment(cl_struct *self, PyObject *value);
 /* The whole setter of a pointer member, given how to convert the value. */
 CL_EXPORT int cl_member_set_held(PyObject *self, PyObject *value, const cl_member *member, cl_hold_filler fill);
 /* The getter of a member that reads as its raw value. */

@@ -96,6 +96,20 @@ def test_an_array_cannot_be_resized_while_a_struct_points_at_it():
     assert request.srcHost == array.ctypes.data
 
 
+@pytest.mark.parametrize("kind", [np.ndarray, Subclass])
+def test_a_struct_views_an_array_of_its_dtype(kind):
+    records = np.zeros(3, raising.graph_edge_data_dtype).view(kind)
+    edges = raising.GraphEdgeData.from_data(records)
+    edges[2].to_port = 7
+    assert (len(edges), records["to_port"].tolist()) == (3, [0, 0, 7])
+    with pytest.raises(ValueError, match="read-only"):
+        raising.GraphEdgeData.from_data(read_only(records))[0].to_port = 1
+    with pytest.raises(ValueError, match="one item"):
+        raising.MemLocation_v1.from_data(np.zeros(2, raising.mem_location_v1_dtype).view(kind))
+    with pytest.raises(ValueError, match="aligned"):
+        raising.MemLocation_v1.from_data(np.zeros(9, "u1")[1:].view(raising.mem_location_v1_dtype).view(kind))
+
+
 def test_another_major_version_is_asked_for_its_buffer():
     code = """
         import fake, numpy

@@ -211,6 +211,20 @@ def test_a_list_that_the_driver_points_at_is_copied_out(fake_driver):
     assert node.extSemWait.extSemArray == []
 
 
+def test_a_list_is_reused_only_if_nothing_sees_it_and_every_new_item_is_right():
+    params = driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS(extSemArray=[1, 2])
+    earlier = params.extSemArray
+    params.extSemArray = earlier[::-1]
+    params.extSemArray = [int(item) + 2 for item in params.extSemArray]
+    texture = driver.CUDA_TEXTURE_DESC(borderColor=[1.0, 2.0, 3.0, 4.0])
+    with pytest.raises(TypeError):
+        params.extSemArray = [9, "x"]
+    with pytest.raises(TypeError):
+        texture.borderColor = [9.0, 9.0, 9.0, "x"]
+    assert [list(map(int, item)) for item in (earlier, params.extSemArray)] == [[1, 2], [4, 3]]
+    assert texture.borderColor == [1, 2, 3, 4]
+
+
 def test_a_long_chain_of_structs_is_freed_without_recursion():
     before = live_blocks()
     resource = driver.CUdevResource()

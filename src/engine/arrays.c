@@ -180,16 +180,17 @@ static int store_sequence(const destination *to, const cl_type *item, PyObject *
     return 0;
 }
 
-bool cl_array_refill(cl_hold *hold, PyObject *object) {
-    const cl_type *item = hold->member->type->item;
-    Py_ssize_t count = PyList_CheckExact(object) ? PyList_GET_SIZE(object) : 0;
-    if (!count || (uint64_t)count != hold->span.size || item->form != CL_STRUCT || hold->kept || !hold->memory ||
-        Py_REFCNT(hold->memory) != 1)
+bool cl_array_overwrite(const cl_type *item, PyObject *object, void *items, uint64_t count) {
+    if (!CL_HAS_GIL || !PyList_CheckExact(object) || (uint64_t)PyList_GET_SIZE(object) != count)
         return false;
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (!cl_struct_is_plain(item, PyList_GET_ITEM(object, i)))
+    PyObject *const *objects = PySequence_Fast_ITEMS(object);
+    cl_value value;
+    for (uint64_t i = 0; i < count; i++)
+        if (!(item->form == CL_STRUCT ? !(item->flags & CL_HAS_LISTS) && cl_struct_is_plain(item, objects[i])
+                                      : cl_value_from_quickly(item, objects[i], &value)))
             return false;
-    return store_quickly(item, PySequence_Fast_ITEMS(object), count, hold->span.address) == count;
+    store_quickly(item, objects, (Py_ssize_t)count, items);
+    return true;
 }
 
 int cl_array_from(cl_frame *frame, const cl_type *type, PyObject *object, unsigned flags, cl_span *span) {

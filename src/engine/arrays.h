@@ -19,9 +19,9 @@ CL_INLINE int cl_check_items(uint64_t size, uint64_t needed) {
 CL_EXPORT int cl_array_from(cl_frame *frame, const cl_type *type, PyObject *object, unsigned flags, cl_span *span);
 /* Copies a sequence, or None, into a hold that owns everything the items point at. */
 CL_EXPORT int cl_array_hold(cl_hold *hold, const cl_type *type, PyObject *object);
-/* Overwrites a hold's structs with those of an equally long list, if all are plain. Needs CL_HAS_GIL, and a hold
-   that nothing else sees. */
-bool cl_array_refill(cl_hold *hold, PyObject *object);
+/* Overwrites `count` items with those of an equally long list of plain values, none of which may be a view of them.
+   Otherwise returns false, having changed nothing and with no exception. */
+bool cl_array_overwrite(const cl_type *item, PyObject *object, void *items, uint64_t count);
 /* A new container, of the kind that the type's flags ask for, with a copy of `count` items. */
 CL_EXPORT PyObject *cl_array_to(const cl_type *type, const void *items, uint64_t count);
 /* A tuple of the sequence's items that nothing else can change, borrowed from `arena` or `object` itself. */

@@ -226,8 +226,16 @@ static int write_pair(PyObject *self, const cl_member *member, PyObject *functio
     return failed ? -1 : 0;
 }
 
+/* Whether both halves are plain numbers, which can be read and written one at a time. */
+static bool is_raw(PyObject *self, const cl_member *member) {
+    cl_place place = cl_member_place(self, function_member(member));
+    return cl_ledger_is_empty(place.kept) && !cl_is_trampoline(cl_pointer_at(place.data));
+}
+
 static int set_half(PyObject *self, PyObject *value, void *closure) {
     const cl_member *member = closure;
+    if (value && PyLong_CheckExact(value) && is_raw(self, member))
+        return cl_access_value.set(self, value, closure);
     pair halves = {0};
     int outcome = cl_member_check_assignment((cl_struct *)self, value) < 0 ? -1 : read_pair(self, member, &halves);
     PyObject *function = halves.assigned[FUNCTION];
@@ -245,6 +253,8 @@ static int set_half(PyObject *self, PyObject *value, void *closure) {
 /* A callable and its data read as themselves: a trampoline is of no use without its closure. */
 static PyObject *get_half(PyObject *self, void *closure) {
     const cl_member *member = closure;
+    if (is_raw(self, member))
+        return cl_member_get_value(self, closure);
     int half = member == function_member(member) ? FUNCTION : DATA;
     pair halves;
     PyObject *value = read_pair(self, member, &halves) < 0 ? NULL

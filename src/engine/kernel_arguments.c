@@ -148,8 +148,7 @@ CL_INLINE int pack_one(cl_arena *arena, PyObject *object, PyObject *cls, cl_valu
     if (CL_LIKELY(type && type->form <= CL_ADDRESS && cl_long_fits(type, object, cell)))
         return 0;
     if (type && type->form == CL_FLOAT && PyFloat_CheckExact(object)) {
-        double number = PyFloat_AS_DOUBLE(object);
-        *cell = type->size == sizeof(float) ? (cl_value){.f = (float)number} : (cl_value){.d = number};
+        cl_float_store(type, PyFloat_AS_DOUBLE(object), cell);
         return 0;
     }
     if (type && type->form == CL_BOOL && PyBool_Check(object)) {

@@ -161,6 +161,11 @@ static int set_fixed(PyObject *object, PyObject *value, void *closure) {
     cl_struct *self = (cl_struct *)object;
     if (self->count != 1)
         return set_value(object, value, closure);
+    const cl_type *type = member->type;
+    bool has_numbers = type->form == CL_ARRAY && type->item->form != CL_HANDLE && type->item->form <= CL_FLOAT;
+    if (has_numbers && value && !self->readonly && !(member->flags & CL_SETS_COUNT) &&
+        cl_array_overwrite(type->item, value, self->data + member->offset, type->count))
+        return 0;
     cl_hold *converted = cl_member_check_assignment(self, value) < 0 ? NULL : cl_hold_new(member, NULL);
     int outcome = converted ? store_fixed(self, member, value, converted) : -1;
     Py_XDECREF(converted);
@@ -265,10 +270,20 @@ static int fill_list(cl_hold *hold, PyObject *object) {
 
 static int set_list(PyObject *self, PyObject *value, void *closure) {
     const cl_member *member = closure;
+    const cl_struct *parent = (cl_struct *)self;
+    cl_place place = cl_member_place(self, member);
+    bool may_write = CL_HAS_GIL && value && !parent->readonly && parent->count == 1;
+    cl_value address;
+    if (may_write && member->flags & CL_TAKES_ADDRESS && cl_ledger_is_empty(place.kept) && PyLong_CheckExact(value) &&
+        cl_long_fits(&cl_type_address, value, &address)) {
+        cl_value_store(&cl_type_address, place.data, address);
+        return 0;
+    }
     /* A struct that is used again mostly gets a list like the last, whose memory is free unless it has views. */
-    bool may_refill = CL_HAS_GIL && value && !((cl_struct *)self)->readonly && !(member->flags & CL_SETS_COUNT);
-    cl_hold *hold = may_refill ? cl_hold_find(cl_member_place(self, member)) : NULL;
-    bool is_done = hold && Py_REFCNT(hold) == 2 && hold->member == member && cl_array_refill(hold, value);
+    cl_hold *hold = may_write && !(member->flags & CL_SETS_COUNT) ? cl_hold_find(place) : NULL;
+    bool is_free = hold && Py_REFCNT(hold) == 2 && hold->member == member && !hold->kept && hold->memory &&
+                   Py_REFCNT(hold->memory) == 1;
+    bool is_done = is_free && cl_array_overwrite(member->type->item, value, hold->span.address, hold->span.size);
     Py_XDECREF(hold);
     return is_done ? 0 : cl_member_set_held(self, value, member, fill_list);
 }

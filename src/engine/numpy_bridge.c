@@ -120,6 +120,16 @@ PyObject *cl_numpy_memory_of(const cl_type *type, PyObject *data) {
                  : NULL;
 }
 
+const cl_numpy_array *cl_numpy_row_of(const cl_type *type, PyObject *data) {
+    const cl_numpy_array *array = cl_numpy_array_of(data);
+    PyObject *dtype = array ? cl_numpy_dtype(type) : NULL;
+    PyErr_Clear();
+    bool suits = dtype && (PyObject *)array->item == dtype && array->dimensions == 1 &&
+                 (type->flags & CL_SEQUENCE || array->shape[0] == 1) && (uintptr_t)array->data % type->align == 0;
+    Py_XDECREF(dtype);
+    return suits ? array : NULL;
+}
+
 PyObject *cl_numpy_get_item(cl_struct *self, PyObject *key) {
     PyObject *array = array_over((PyObject *)self, self->type, 0, (uint64_t)self->count);
     PyObject *item = array ? PyObject_GetItem(array, key) : NULL;

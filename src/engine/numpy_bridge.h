@@ -2,6 +2,7 @@
 #ifndef CULEAN_NUMPY_BRIDGE_H
 #define CULEAN_NUMPY_BRIDGE_H
 
+#include "numpy_arrays.h"
 #include "structs.h"
 
 int cl_numpy_bridge_ready(void);
@@ -15,6 +16,8 @@ CL_EXPORT PyObject *cl_numpy_view(PyObject *owner, const cl_type *type, size_t o
 PyObject *cl_numpy_copy(const cl_type *item, const void *items, uint64_t count);
 /* A memoryview of `data`, once it has proved to be an array of the struct type. */
 PyObject *cl_numpy_memory_of(const cl_type *type, PyObject *data);
+/* The common case of that, as the array itself. NULL without an exception for any other. */
+const cl_numpy_array *cl_numpy_row_of(const cl_type *type, PyObject *data);
 PyObject *cl_numpy_get_item(cl_struct *self, PyObject *key);
 int cl_numpy_set_item(cl_struct *self, PyObject *key, PyObject *value);
 CL_EXPORT PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member);

@@ -75,14 +75,16 @@ static PyObject *struct_from_data(PyObject *cls, PyObject *const *args, Py_ssize
     const cl_type *type = cl_struct_class_info(cls);
     if (!type || cl_bind(&signature, args, nargs, kwnames, &data) < 0)
         return NULL;
-    PyObject *memory = cl_numpy_memory_of(type, data);
+    const cl_numpy_array *array = cl_numpy_row_of(type, data);
+    PyObject *memory = array ? Py_NewRef(data) : cl_numpy_memory_of(type, data);
     if (!memory)
         return NULL;
-    const Py_buffer *view = PyMemoryView_GET_BUFFER(memory);
+    const Py_buffer *view = array ? NULL : PyMemoryView_GET_BUFFER(memory);
+    cl_place place = {.data = array ? array->data : view->buf};
     cl_struct *self =
-        cl_struct_view((PyTypeObject *)cls, (cl_place){.data = view->buf}, memory, view->len / type->size);
+        cl_struct_view((PyTypeObject *)cls, place, memory, array ? array->shape[0] : view->len / type->size);
     if (self)
-        self->readonly = view->readonly;
+        self->readonly = array ? !(array->flags & CL_NUMPY_WRITABLE) : view->readonly;
     Py_DECREF(memory);
     return (PyObject *)self;
 }

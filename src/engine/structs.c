@@ -1,6 +1,7 @@
 /* What the struct objects of both dialects share: memory, views, buffers, copies and pickles. */
 #include "structs.h"
 
+#include "arguments.h"
 #include "errors.h"
 #include "members.h"
 #include "values.h"
@@ -197,9 +198,11 @@ static int struct_get_buffer(PyObject *object, Py_buffer *view, int flags) {
     return PyBuffer_FillInfo(view, object, self->data, struct_bytes(self), self->readonly, flags);
 }
 
-static PyObject *struct_from_buffer(PyObject *cls, PyObject *args, PyObject *kwargs) {
+static PyObject *struct_from_buffer(PyObject *cls, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    CL_SIGNATURE(signature, "from_buffer", 1, "buffer");
+    PyObject *buffer;
     Py_buffer view;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "y*:from_buffer", (char *[]){"buffer", NULL}, &view))
+    if (cl_bind(&signature, args, nargs, kwnames, &buffer) < 0 || PyObject_GetBuffer(buffer, &view, PyBUF_SIMPLE) < 0)
         return NULL;
     cl_struct *self = NULL;
     const cl_type *type = cl_struct_class_info(cls);
@@ -278,7 +281,7 @@ static PyObject *struct_set_state(PyObject *object, PyObject *args) {
 }
 
 static PyMethodDef struct_methods[] = {
-    {"from_buffer", CL_METHOD(struct_from_buffer), METH_VARARGS | METH_KEYWORDS | METH_CLASS,
+    {"from_buffer", CL_METHOD(struct_from_buffer), CL_FAST | METH_CLASS,
      "from_buffer($type, /, buffer)\n--\n\nA new struct that holds a copy of the buffer's bytes."},
     {"__copy__", struct_copy, METH_NOARGS, "__copy__($self, /)\n--\n\nA new struct with the same bytes."},
     {"__reduce__", struct_reduce, METH_NOARGS, CL_REDUCE_DOC},

@@ -61,15 +61,10 @@ static bool accepts_handle(const cl_type *type, const cl_type *given) {
 }
 
 static int float_from(const cl_type *type, PyObject *object, cl_value *out) {
-    double number = PyFloat_CheckExact(object) ? PyFloat_AS_DOUBLE(object) : PyFloat_AsDouble(object);
+    double number = PyFloat_AsDouble(object);
     if (number == -1 && PyErr_Occurred())
         return -1;
-    if (type->size == sizeof(float)) {
-        out->u = 0;
-        out->f = (float)number;
-    } else {
-        out->d = number;
-    }
+    cl_float_store(type, number, out);
     return 0;
 }
 

@@ -21,10 +21,22 @@ CL_INLINE bool cl_long_fits(const cl_type *type, PyObject *object, cl_value *out
     return true;
 }
 
+CL_INLINE void cl_float_store(const cl_type *type, double number, cl_value *out) {
+    out->u = 0;
+    if (type->size == sizeof(float))
+        out->f = (float)number;
+    else
+        out->d = number;
+}
+
 /* As cl_value_from, for the cases that run no Python code and cannot fail. */
 CL_INLINE bool cl_value_from_quickly(const cl_type *type, PyObject *object, cl_value *out) {
     if (type->form == CL_HANDLE && Py_IS_TYPE(object, &type->cls->type)) {
         out->i = cl_integer_load(type, ((cl_handle *)object)->cell);
+        return true;
+    }
+    if (type->form == CL_FLOAT && PyFloat_CheckExact(object)) {
+        cl_float_store(type, PyFloat_AS_DOUBLE(object), out);
         return true;
     }
     return type->form <= CL_ADDRESS && cl_long_fits(type, object, out);

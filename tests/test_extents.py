@@ -5,12 +5,11 @@ import contextlib
 import ctypes
 import pathlib
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
 from cuda.bindings import driver
-from support import empty_caches, ok
+from support import live_blocks, ok
 
 HOST, JIT = driver.CUmemorytype.CU_MEMORYTYPE_HOST, driver.CUjit_option
 # Each takes a buffer and touches exactly 64 bytes of it.
@@ -196,12 +195,10 @@ def test_refused_calls_release_everything(fake_driver):
 
     refuse_all()
     references = sys.getrefcount(buffer), sys.getrefcount(nodes[0])
-    tracemalloc.start()
-    for _ in range(500):
+    before = live_blocks()
+    for _ in range(1000):
         refuse_all()
-    empty_caches()
-    grown, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    grown = live_blocks() - before
     buffer.clear()  # raises while any view is left
-    assert grown < 8000
+    assert grown < 500
     assert (sys.getrefcount(buffer), sys.getrefcount(nodes[0])) == references

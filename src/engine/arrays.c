@@ -44,7 +44,7 @@ typedef struct {
 } destination;
 
 static int allocate_items(const destination *to, const cl_type *item, Py_ssize_t count, cl_span *span) {
-    if (to->hold && count)
+    if (!to->frame && count)
         return cl_hold_allocate(to->hold, item, (uint64_t)count);
     *span = (cl_span){count ? cl_arena_allocate(to->arena, (uint64_t)count * item->size) : NULL, (uint64_t)count};
     return count && !span->address ? -1 : 0;

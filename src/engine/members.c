@@ -10,12 +10,6 @@ int cl_member_failed(PyObject *self, const cl_member *member) {
     return cl_error_at("%s.%s", cl_short_name(((cl_struct *)self)->type->name), member->name);
 }
 
-int cl_member_check_assignment(cl_struct *self, PyObject *value) {
-    if (!value)
-        return cl_refuse(PyExc_AttributeError, "a member cannot be deleted");
-    return cl_struct_check_writable(self);
-}
-
 /* ---- Scalars ---- */
 
 PyObject *cl_member_get_value(PyObject *object, void *closure) {

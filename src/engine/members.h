@@ -2,6 +2,7 @@
 #ifndef CULEAN_MEMBERS_H
 #define CULEAN_MEMBERS_H
 
+#include "errors.h"
 #include "structs.h"
 
 /* value: a scalar that reads as a copy. view: a handle or struct that reads as a live view. fixed: an array
@@ -18,7 +19,10 @@ const cl_member *cl_member_named(const cl_type *type, PyObject *name);
 typedef int (*cl_hold_filler)(cl_hold *hold, PyObject *object);
 
 /* Refuses a deletion, which is a NULL `value`, and a read-only struct. */
-int cl_member_check_assignment(cl_struct *self, PyObject *value);
+static inline int cl_member_check_assignment(const cl_struct *self, const PyObject *value) {
+    return value ? cl_struct_check_writable(self) : cl_refuse(PyExc_AttributeError, "a member cannot be deleted");
+}
+
 /* The whole setter of a pointer member, given how to convert the value. */
 CL_EXPORT int cl_member_set_held(PyObject *self, PyObject *value, const cl_member *member, cl_hold_filler fill);
 /* The getter of a member that reads as its raw value. */

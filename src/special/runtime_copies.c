@@ -121,19 +121,19 @@ static side pitched_side(const struct cudaPitchedPtr *memory, struct cudaPos pos
     return (side){&memory->ptr, memory->pitch, memory->ysize, position, flags};
 }
 
-/* For the structs that spell their sides alike. `member` leads from the reading's type to the copy. */
-#define DEFINE_CHECK_3D(name, type, member)                                                                            \
+/* For the structs that spell their sides alike. The copy lies at `offset` in the reading. */
+#define DEFINE_CHECK_3D(name, type, offset)                                                                            \
     static int name(cl_frame *frame, const cl_reading *reading, const void *Py_UNUSED(other)) {                        \
-        const __auto_type copy = &((const type *)reading->data)[0] member;                                             \
+        const type *copy = (const type *)(reading->data + (offset));                                                   \
         side source = pitched_side(&copy->srcPtr, copy->srcPos, 0);                                                    \
         side destination = pitched_side(&copy->dstPtr, copy->dstPos, CL_WRITTEN);                                      \
         int outcome = check_side(frame, reading, source, copy->extent, copy->dstArray);                                \
         return outcome ? outcome : check_side(frame, reading, destination, copy->extent, copy->srcArray);              \
     }
 
-DEFINE_CHECK_3D(check_3d, struct cudaMemcpy3DParms, )
-DEFINE_CHECK_3D(check_3d_peer, struct cudaMemcpy3DPeerParms, )
-DEFINE_CHECK_3D(check_3d_node, struct cudaGraphNodeParams, .memcpy.copyParams)
+DEFINE_CHECK_3D(check_3d, struct cudaMemcpy3DParms, 0)
+DEFINE_CHECK_3D(check_3d_peer, struct cudaMemcpy3DPeerParms, 0)
+DEFINE_CHECK_3D(check_3d_node, struct cudaMemcpy3DParms, offsetof(struct cudaGraphNodeParams, memcpy.copyParams))
 
 static int check_memset(cl_frame *frame, const cl_reading *reading, const void *extent) {
     side destination = pitched_side((const struct cudaPitchedPtr *)reading->data, (struct cudaPos){0}, CL_WRITTEN);

@@ -70,8 +70,9 @@ static int prepare_array(cl_frame *frame, const cl_parameter *parameter, int ind
     const cl_type *item = parameter->type->item;
     uint64_t count = frame->sizes[index];
     char *items = NULL;
-    /* A null array is how CUDA is asked for the count alone. */
-    if ((count || parameter->flags & CL_REQUIRED) && !(items = cl_arena_zeroed(&frame->arena, cl_room(item, count))))
+    /* A null array is how CUDA is asked for the count alone. A library that wants one even then may write to it. */
+    uint64_t room = count ? count : (parameter->flags & CL_REQUIRED) != 0;
+    if (room && !(items = cl_arena_zeroed(&frame->arena, cl_room(item, room))))
         return -1;
     for (uint64_t i = 0; item->flags & CL_VERSIONED && i < count; i++)
         cl_struct_initialise(item, items + i * item->size);

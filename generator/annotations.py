@@ -38,10 +38,6 @@ def union(choices: Iterable[str]) -> str:
     return " | ".join(dict.fromkeys(parts))
 
 
-def root_of(item: Type) -> Type:
-    return root_of(item.base) if isinstance(item.base, Type) else item
-
-
 def family_base(item: Type) -> str:
     return f'_t.Family[_Literal["{item.family}"]]'
 

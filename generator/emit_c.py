@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .ctype import CType, Header, Pointer
 from .headers import cuda_version
-from .model import Attribute, Callback, Function, Library, Member, Module, Parameter, Symbol, Type
+from .model import Attribute, Callback, Function, Library, Member, Module, Parameter, Symbol, Type, root_of
 
 _BANNER = "/* Written by the generator from CUDA's headers and api/. */\n"
 _QUICK_KINDS = {"array", "buffer", "bytes_out", "callback", "callback_data", "image", "option_values", "struct", "text"}
@@ -174,9 +174,7 @@ class _ModuleWriter:
             fields["cls"] = f"&{item.key}_class"
         if item.form == "struct":
             views = [member for member in item.members if member.access == "view"]
-            root = item
-            while isinstance(root.base, Type):
-                root = root.base
+            root = root_of(item)
             if root is item:
                 rows = "".join(f"    {self.member(item, member, views)},\n" for member in item.members)
                 self.lines.append(f"static const cl_member {item.key}_members[] = {{\n{rows or '{0}'}}};")

@@ -6,10 +6,10 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from .annotations import Annotations, attributes_of, family_base, root_of, single_name, union
+from .annotations import Annotations, attributes_of, family_base, single_name, union
 from .build_cython import module_names
 from .headers import ROOT
-from .model import Function, Library, Member, Module, Type
+from .model import Function, Library, Member, Module, Type, root_of
 
 # Everything is imported under a private name, since CUDA has taken many of the public ones.
 _IMPORTS = {

@@ -37,6 +37,10 @@ class Type:
     methods: str = ""
 
 
+def root_of(item: Type) -> Type:
+    return root_of(item.base) if isinstance(item.base, Type) else item
+
+
 @dataclass(eq=False)
 class Callback:
     signature: Signature

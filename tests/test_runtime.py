@@ -356,7 +356,8 @@ def test_a_graph_takes_over_a_python_callback(fake_runtime, fake_driver, action)
     with fake_runtime.answering(), fake_driver.answering() as calls:
         ok(action(function))
     del function
-    assert [(call.name, call[0]) for call in calls][-1:] == [("cuGraphRetainUserObject", 5)]
+    changes = [(call.name, call[0]) for call in calls if call.name != "cuGraphGetNodes"]
+    assert changes[1:] == [("cuGraphRetainUserObject", 5)]
     assert watched() is not None
 
 

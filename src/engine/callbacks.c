@@ -1,7 +1,7 @@
 /* Callbacks and their user data, as parameters and as members.
 
    A C function goes to the library as it is. A Python callable goes as its trampoline, and the user data
-   becomes a closure: the tuple (callable, data, list of what lives as long as the closure). */
+   becomes a closure: the tuple (callable, data, dict of what lives as long as the closure). */
 #include "callbacks.h"
 
 #include "errors.h"
@@ -22,7 +22,7 @@ static PyObject *argument_to(const cl_callback *callback, const void *const *arg
         return cl_text_to(type, text, strnlen(text, *(const size_t *)arguments[index + 1]));
     if (type->form != CL_STRUCT)
         return cl_value_to(type, argument);
-    const void *data = *(const void *const *)argument;
+    const void *data = cl_pointer_at(argument);
     PyObject *copy = data ? cl_struct_copy_of(type, data, 1) : Py_NewRef(Py_None);
     if (copy && data && (cl_struct_adopt_lists((cl_struct *)copy, true) < 0 || cl_struct_adopt_callbacks(copy) < 0))
         Py_CLEAR(copy);
@@ -128,7 +128,7 @@ static int function_from(const cl_type *type, const cl_callback *callback, PyObj
 static int data_from(cl_arena *arena, PyObject *function, PyObject *data, cl_span *span) {
     if (!is_python_function(function))
         return cl_span_from(arena, data, 0, span);
-    *span = (cl_span){Py_BuildValue("(OO[])", function, data), CL_UNKNOWN};
+    *span = (cl_span){Py_BuildValue("(OO{})", function, data), CL_UNKNOWN};
     return cl_arena_keep(arena, span->address);
 }
 

@@ -1,4 +1,4 @@
-/* Reads a NumPy 2 array from its own fields, which takes a tenth of the time that asking for its buffer does. */
+/* Reads a NumPy 2 array from its own fields, which is quicker than asking for its buffer. */
 #ifndef CULEAN_NUMPY_ARRAYS_H
 #define CULEAN_NUMPY_ARRAYS_H
 

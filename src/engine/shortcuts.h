@@ -61,7 +61,7 @@ CL_INLINE bool cl_take_quickly(cl_frame *frame, const cl_parameter *parameter, i
     }
     if (kind == CL_QUICK_CALLBACK || kind == CL_QUICK_CALLBACK_DATA) {
         frame->objects[index] = object;
-        return cl_take_address(frame, index, object, 0) || kind == CL_QUICK_CALLBACK_DATA;
+        return kind == CL_QUICK_CALLBACK_DATA || cl_take_address(frame, index, object, 0);
     }
     if ((kind == CL_QUICK_ARRAY || kind == CL_QUICK_OPTION_VALUES) && parameter->flags & CL_TAKES_ADDRESS) {
         frame->objects[index] = NULL;
@@ -72,11 +72,6 @@ CL_INLINE bool cl_take_quickly(cl_frame *frame, const cl_parameter *parameter, i
     frame->objects[index] = object;
     return cl_take_address(frame, index, object, parameter->flags & CL_REQUIRED ? 1 : 0) ||
            (!(parameter->flags & (CL_WRITTEN | CL_SKIPS_MARK)) && cl_take_bytes(frame, index, object));
-}
-
-CL_INLINE bool cl_is_plain_address(PyObject *object) {
-    int64_t number;
-    return PyLong_CheckExact(object) && cl_long_read(object, &number) && number >= 0;
 }
 
 CL_INLINE bool cl_prepare_string(cl_frame *frame, const cl_parameter *parameter, int index) {
@@ -99,7 +94,8 @@ CL_INLINE bool cl_prepare_quickly(cl_frame *frame, const cl_parameter *parameter
     if (kind == CL_QUICK_STRUCT || (kind == CL_QUICK_CALLBACK && parameter->other >= 0))
         return true;
     if (kind == CL_QUICK_CALLBACK_DATA)
-        return PyLong_CheckExact(frame->objects[parameter->other]) && cl_is_plain_address(frame->objects[index]);
+        return PyLong_CheckExact(frame->objects[parameter->other]) &&
+               cl_take_address(frame, index, frame->objects[index], 0);
     if (kind == CL_QUICK_BYTES_OUT)
         return cl_prepare_string(frame, parameter, index);
     if (kind == CL_QUICK_ARRAY || kind == CL_QUICK_OPTION_VALUES)

@@ -65,7 +65,7 @@ int cl_driver_keep_with_graph(cl_frame *frame) {
 
 /* Keeps each object once, however often it is given. The key has the address too, since a callable's data is a
    closure, and a new one each time. */
-static int keep_for_good(PyObject *object, void *kept) {
+static int keep_once(PyObject *object, void *kept) {
     const cl_hold *hold = (cl_hold *)object;
     PyObject *key = Py_BuildValue("(KK)", (unsigned long long)hold->source, (unsigned long long)hold->span.address);
     int outcome = key && PyDict_SetDefault(kept, key, object) ? 0 : -1;
@@ -83,14 +83,14 @@ static int keep_with_predecessor(cl_frame *frame) {
     PyThreadState *thread = PyEval_SaveThread();
     CUresult status = read(cl_frame_subject(frame), &earlier);
     PyEval_RestoreThread(thread);
-    PyObject *companions = status == CUDA_SUCCESS ? cl_closure_companions((void *)earlier.fn, earlier.userData) : NULL;
+    PyObject *kept = status == CUDA_SUCCESS ? cl_closure_companions((void *)earlier.fn, earlier.userData) : NULL;
     void *keeper = invoke_with_keeper(frame);
     if (!keeper)
         return outcome_without_keeper();
-    static PyObject *_Atomic slot;
-    PyObject *orphans = slot ? slot : cl_publish(&slot, PyDict_New());
-    if (orphans && (companions ? PyList_Append(companions, cl_frame_retained(frame))
-                               : cl_arena_traverse(&frame->retained->arena, keep_for_good, orphans)) == 0)
+    static PyObject *_Atomic orphans;
+    if (!kept)
+        kept = orphans ? orphans : cl_publish(&orphans, PyDict_New());
+    if (kept && cl_arena_traverse(&frame->retained->arena, keep_once, kept) == 0)
         cl_keeper_release(keeper);
     return outcome_without_keeper();
 }

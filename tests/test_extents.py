@@ -41,6 +41,9 @@ WRITERS = [
             dstMemoryType=HOST, dstHost=b, dstPitch=4, dstHeight=5, dstZ=2, WidthInBytes=4, Height=1, Depth=2
         )
     ),
+    lambda b: driver.cuMemcpy2D(
+        driver.CUDA_MEMCPY2D(dstMemoryType=HOST, dstHost=b, dstXInBytes=6, dstY=3, WidthInBytes=10, Height=1)
+    ),
     lambda b: driver.cuLinkCreate(2, [JIT.CU_JIT_ERROR_LOG_BUFFER, JIT.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES], [b, 64]),
     lambda b: driver.cuLogsDumpToMemory(None, b, 64, 0),
 ]

@@ -36,6 +36,12 @@ def box(side, buffer, cls=rt.cudaMemcpy3DParms):
     return cls(**sides, extent=extent(6, 2, 2))
 
 
+def box_without_layout(side, buffer):
+    """With no pitch and no number of rows, the offsets count towards them: 8 bytes, 4 rows and 2 layers."""
+    sides = {f"{side}Ptr": pitched(buffer, 0, 0, 0), f"{side}Pos": position(2, 3, 1)}
+    return rt.cudaMemcpy3DParms(**sides, extent=extent(6, 1, 1))
+
+
 def box_with_array(side, buffer, array=5, height=3):
     other = "dst" if side == "src" else "src"
     return rt.cudaMemcpy3DParms(
@@ -89,6 +95,7 @@ COPIES = [
     lambda s, b: rt.cudaGraphAddMemcpyNode1D(1, None, 0, *pair(s, b), 64, 4),
     lambda s, b: rt.cudaGraphExecMemcpyNodeSetParams1D(1, 2, *pair(s, b), 64, 4),
     lambda s, b: rt.cudaMemcpy3D(box(s, b)),
+    lambda s, b: rt.cudaMemcpy3D(box_without_layout(s, b)),
     lambda s, b: rt.cudaMemcpy3DAsync(box_with_array(s, b), 0),
     lambda s, b: rt.cudaMemcpy3D(box_with_array(s, b, array=6, height=12)),
     lambda s, b: rt.cudaMemcpy3DPeer(box(s, b, rt.cudaMemcpy3DPeerParms)),

@@ -72,13 +72,15 @@ CL_EXPORT void cl_driver_explain(cl_frame *frame, PyObject *error);
 /* driver_structs.c */
 CL_EXPORT extern PyMethodDef cl_driver_batch_methods[];
 
-/* The bytes from the start of pitched memory to the end of a box at (x, y, z) in it. */
+/* The bytes from the start of pitched memory to the end of a box at (x, y, z) in it. For a pitch or a number of rows
+   that is 0, the driver takes the least that holds the box, offset included. */
 static inline uint64_t cl_pitched_bytes(uint64_t x, uint64_t y, uint64_t z, uint64_t pitch, uint64_t rows,
                                         uint64_t width, uint64_t height, uint64_t depth) {
     if (!width || !height || !depth)
         return 0;
-    uint64_t last_row = cl_plus(cl_times(cl_plus(z, depth - 1), rows ? rows : height), cl_plus(y, height - 1));
-    return cl_plus(cl_times(last_row, pitch ? pitch : width), cl_plus(x, width));
+    uint64_t right = cl_plus(x, width), bottom = cl_plus(y, height);
+    uint64_t last_row = cl_plus(cl_times(cl_plus(z, depth - 1), rows ? rows : bottom), bottom - 1);
+    return cl_plus(cl_times(last_row, pitch ? pitch : right), right);
 }
 
 /* How far a copy reaches into its host pointer; `side` is src or dst. */

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from culean.__main__ import mismatches
 from support import python
@@ -15,6 +17,11 @@ def test_it_names_the_package_and_the_libraries(side, server):
     (nvrtc,) = (line.split() for line in report.splitlines() if line.startswith("  nvrtc"))
     assert nvrtc[1] == "13.5"
     assert nvrtc[-1].endswith("libnvrtc.so.13")
+
+
+def test_a_reader_that_stops_early_gets_no_traceback():
+    done = python(f"import os; reader, writer = os.pipe(); os.dup2(writer, 1); os.close(reader); {RUN}", check=False)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, "")
 
 
 def test_it_lists_devices_and_advises_on_an_old_driver():

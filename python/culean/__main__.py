@@ -1,6 +1,7 @@
 """`python -m culean`: what serves cuda.bindings, which libraries and GPUs it finds, and what to do about the rest."""
 
 import importlib
+import signal
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -136,4 +137,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader that stops early, such as `head`, is no error
     main()

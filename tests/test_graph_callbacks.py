@@ -2,16 +2,20 @@
 
 import struct
 import weakref
+from functools import partial
 
 import fake
 import pytest
 from cuda.bindings import driver, runtime
 from cuda.bindings._v2 import driver as driver_v2
-from support import Recording, is_kept, is_released, ok, python, run_on_another_thread
+from support import HostFunction, Recording, is_kept, is_released, ok, python, run_on_another_thread
 
 
 class Graphs:
-    """Remembers each host node's function and data, and what the driver would call to let go of them."""
+    """Remembers each host node's function and data, and what the driver would call to let go of them.
+
+    Stream 9 is being captured into graph 9.
+    """
 
     def __init__(self):
         self.nodes, self.releases = {}, []
@@ -19,6 +23,8 @@ class Graphs:
     def __call__(self, call):
         if call.name == "cuGraphAddHostNode":
             self.nodes[call["hGraph"]] = call.read("nodeParams")
+        elif call.name.startswith("cuGraphAddNode"):
+            self.nodes[call["hGraph"]] = call.read("nodeParams")[16:32]
         elif call.name.endswith("HostNodeSetParams"):
             self.nodes[call["hNode"]] = call.read("nodeParams")
         elif call.name.endswith("HostNodeGetParams"):
@@ -27,10 +33,12 @@ class Graphs:
             call.write(1, struct.pack("i12x", 3) + self.nodes[call[0]])
         elif call.name == "cuUserObjectCreate":
             self.releases.append((call["destroy"], call["ptr"]))
+        elif call.name == "cuLaunchHostFunc" and call["hStream"] == 9:
+            self.nodes[9] = struct.pack("PP", call["fn"], call["userData"])
         elif call.name == "cuLaunchHostFunc":
             self.releases.append((call["fn"], call["userData"]))
         elif "Capture" in call.name:
-            call.write(1, 0)
+            call.write(1, int(call[0] == 9))
 
     def add(self, graph, function):
         """The node has its graph's number."""
@@ -127,33 +135,64 @@ def test_a_failed_launch_releases_nothing(fake_driver, graphs):
     assert is_released(watched)
 
 
-def test_on_a_driver_before_13_1_a_new_callable_goes_with_the_one_it_replaces():
-    python("""
-        import fake
+def in_a_node(function):
+    params = driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=1)
+    ok(driver.cuGraphAddHostNode(9, [], 0, params))
+    return params
+
+
+def in_a_general_node(function):
+    params = driver.CUgraphNodeParams(type=driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_HOST)
+    params.host.fn, params.host.userData = function, 1
+    before = bytes(params)
+    ok(driver.cuGraphAddNode(9, [], None, 0, params))
+    assert bytes(params) == before
+    return params
+
+
+def in_a_capture(function):
+    ok(driver.cuLaunchHostFunc(9, function, 1))
+
+
+def replace_on_an_old_driver(start, kind):
+    """Python and C functions take turns in one node. The parameters that it began with outlive the graph."""
+    library, graphs, seen = fake.load("driver"), Graphs(), []
+    library.set_version(13000)
+    watched = []
+    with library.answering(graphs):
+        _first = start(kind(seen.append))
+        for data, convert in enumerate([HostFunction, partial, HostFunction, HostFunction], start=2):
+            graphs.run(9)
+            function = convert(seen.append)
+            watched.append(weakref.ref(function))
+            params = driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data)
+            ok(driver.cuGraphHostNodeSetParams(9, params))
+            assert bytes(ok(driver.cuGraphHostNodeGetParams(9)))[:8] == bytes(params)[:8]
+            assert ok(driver.cuGraphHostNodeGetParams(9)).userData == data
+    del function, params
+    assert all(map(is_kept, watched))
+    graphs.run(9)
+    graphs.release()
+    assert seen == [1, 2, 3, 4, 5]
+    assert all(map(is_released, watched))
+
+
+@pytest.mark.parametrize("kind", ["partial", "HostFunction"])
+@pytest.mark.parametrize("start", ["in_a_node", "in_a_general_node", "in_a_capture"])
+def test_on_a_driver_before_13_1_what_is_set_in_a_node_goes_with_its_graph(start, kind):
+    python(f"from test_graph_callbacks import *; replace_on_an_old_driver({start}, {kind})")
+
+
+@pytest.mark.parametrize("first", [1234, "print"])
+def test_on_a_driver_before_13_1_what_is_set_again_and_again_is_kept_once(first):
+    python(f"""
+        import sys, fake
+        from support import live_blocks
         from test_graph_callbacks import *
         library, graphs, seen = fake.load("driver"), Graphs(), []
         library.set_version(13000)
         with library.answering(graphs):
-            graphs.add(1, print)
-            functions, watched = zip(*(watched_function(seen) for _ in range(3)))
-            for function in functions:
-                ok(driver.cuGraphHostNodeSetParams(1, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=7)))
-        del function, functions
-        assert is_kept(watched[2])
-        graphs.run(1)
-        graphs.release()
-        assert seen == [(7,)] and all(map(is_released, watched))
-    """)
-
-
-def test_on_a_driver_before_13_1_what_follows_a_c_function_is_kept_once():
-    python("""
-        import sys, fake
-        from support import HostFunction, live_blocks
-        from test_graph_callbacks import *
-        library, graphs, seen = fake.load("driver"), Graphs(), []
-        library.set_version(13000)
-        graphs.nodes[1] = bytes(16)
+            ok(driver.cuGraphAddHostNode(1, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn={first})))
         function, data = HostFunction(seen.append), bytearray(8)
         watched = weakref.ref(function)
         def blocks_after(count):

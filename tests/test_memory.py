@@ -39,6 +39,12 @@ def test_no_launch_hides_a_failed_allocation():
     assert summary["failures"] > 100
 
 
+def test_no_relay_hides_a_failed_allocation():
+    summary = run("culean", memory.host_functions_on_an_old_driver)
+    assert summary["faults"] == []
+    assert summary["failures"] > 10
+
+
 @repeats_imports
 @pytest.mark.parametrize("name", [*generated_modules(), "cydriver"])
 def test_an_import_that_runs_out_of_memory_says_so_and_can_be_repeated(name):

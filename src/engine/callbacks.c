@@ -1,7 +1,7 @@
 /* Callbacks and their user data, as parameters and as members.
 
    A C function goes to the library as it is. A Python callable goes as its trampoline, and the user data
-   becomes a closure: the tuple (callable, data, dict of what lives as long as the closure). */
+   becomes a closure: the tuple (callable, data). */
 #include "callbacks.h"
 
 #include "errors.h"
@@ -90,10 +90,6 @@ bool cl_is_trampoline(const void *function) {
     return false;
 }
 
-PyObject *cl_closure_companions(const void *function, void *data) {
-    return cl_is_trampoline(function) ? PyTuple_GET_ITEM((PyObject *)data, 2) : NULL;
-}
-
 /* ---- Conversion ---- */
 
 /* A ctypes function is callable too, but its buffer holds a C function pointer. */
@@ -128,7 +124,7 @@ static int function_from(const cl_type *type, const cl_callback *callback, PyObj
 static int data_from(cl_arena *arena, PyObject *function, PyObject *data, cl_span *span) {
     if (!is_python_function(function))
         return cl_span_from(arena, data, 0, span);
-    *span = (cl_span){Py_BuildValue("(OO{})", function, data), CL_UNKNOWN};
+    *span = (cl_span){PyTuple_Pack(2, function, data), CL_UNKNOWN};
     return cl_arena_keep(arena, span->address);
 }
 

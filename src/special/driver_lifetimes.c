@@ -4,6 +4,7 @@
 #include "driver_special.h"
 
 #include "callbacks.h"
+#include "driver_relays.h"
 #include "lifetimes.h"
 
 /* A keeper for what a successful call retained. NULL if there is none to make, or with an exception. */
@@ -58,9 +59,53 @@ int cl_driver_keep_with_stream(cl_frame *frame) {
     return keeper ? give_to_stream(cl_frame_subject(frame), keeper) : outcome_without_keeper();
 }
 
-int cl_driver_keep_with_graph(cl_frame *frame) {
+static int keep_with_graph(cl_frame *frame) {
     void *keeper = invoke_with_keeper(frame);
     return keeper ? give_to_graph(cl_frame_subject(frame), keeper) : outcome_without_keeper();
+}
+
+/* ---- Host nodes ---- */
+
+/* The function and data in the node's parameters, which are the call's first struct. NULL for other types of node. */
+static CUDA_HOST_NODE_PARAMS *host_call(const cl_frame *frame) {
+    const cl_parameter *parameters = frame->function->parameters;
+    int index = 0;
+    while (parameters[index].type->form != CL_STRUCT)
+        index++;
+    if (parameters[index].type->size == sizeof(CUDA_HOST_NODE_PARAMS))
+        return frame->values[index].p;
+    CUgraphNodeParams *node = frame->values[index].p;
+    return node->type == CU_GRAPH_NODE_TYPE_HOST ? (CUDA_HOST_NODE_PARAMS *)&node->host : NULL;
+}
+
+/* For a call that retains something and may make a host node. */
+static int relay_if_needed(cl_frame *frame, CUDA_HOST_NODE_PARAMS *call) {
+    if (CL_FIND(driver, cuGraphNodeGetContainingGraph))
+        return 0;
+    PyObject *companions = PyErr_Occurred() ? NULL : PyDict_New();
+    return cl_arena_keep(cl_frame_lasting_arena(frame), companions) < 0 ? -1 : cl_relay_insert(call, companions);
+}
+
+int cl_driver_keep_host_function(cl_frame *frame) {
+    cl_value *function = &frame->values[frame->function->subject + 1], *data = function + 1;
+    CUDA_HOST_NODE_PARAMS call = {(CUhostFn)function->p, data->p};
+    if (cl_frame_retained(frame) && relay_if_needed(frame, &call) < 0)
+        return -1;
+    function->p = (void *)call.fn;
+    data->p = call.userData;
+    return cl_driver_keep_with_stream(frame);
+}
+
+int cl_driver_keep_with_new_node(cl_frame *frame) {
+    CUDA_HOST_NODE_PARAMS *call = cl_frame_retained(frame) ? host_call(frame) : NULL;
+    if (!call)
+        return keep_with_graph(frame);
+    if (relay_if_needed(frame, call) < 0)
+        return -1;
+    int outcome = keep_with_graph(frame);
+    /* What differs in the call's copy of the struct goes back to the caller's. */
+    cl_relay_remove(call);
+    return outcome;
 }
 
 /* Keeps each object once, however often it is given. The key has the address too, since a callable's data is a
@@ -73,8 +118,8 @@ static int keep_once(PyObject *object, void *kept) {
     return outcome;
 }
 
-/* Before 13.1 a driver does not tell which graph a node is in. But a Python callable that the node has now lives as
-   long as that graph, so its successor can live with it. After a C function, nothing tells when it may go. */
+/* The successor lives with the node's relay. After a bare address with an integer there is none, and nothing tells
+   when the successor may go. */
 static int keep_with_predecessor(cl_frame *frame) {
     __auto_type read = CL_FUNCTION(driver, cuGraphHostNodeGetParams);
     if (!read)
@@ -83,8 +128,13 @@ static int keep_with_predecessor(cl_frame *frame) {
     PyThreadState *thread = PyEval_SaveThread();
     CUresult status = read(cl_frame_subject(frame), &earlier);
     PyEval_RestoreThread(thread);
-    PyObject *kept = status == CUDA_SUCCESS ? cl_closure_companions((void *)earlier.fn, earlier.userData) : NULL;
+    PyObject *kept = status == CUDA_SUCCESS ? cl_relay_companions(earlier) : NULL;
+    CUDA_HOST_NODE_PARAMS *call = kept ? host_call(frame) : NULL;
+    if (call && cl_relay_insert(call, kept) < 0)
+        return -1;
     void *keeper = invoke_with_keeper(frame);
+    if (call)
+        cl_relay_remove(call);
     if (!keeper)
         return outcome_without_keeper();
     static PyObject *_Atomic orphans;
@@ -115,7 +165,12 @@ int cl_driver_keep_with_node(cl_frame *frame) {
 int cl_driver_read_callback(cl_frame *frame) {
     if (cl_frame_invoke(frame) < 0)
         return -1;
-    return frame->status == CUDA_SUCCESS ? cl_struct_adopt_callbacks(frame->objects[frame->function->subject]) : 0;
+    if (frame->status != CUDA_SUCCESS)
+        return 0;
+    CUDA_HOST_NODE_PARAMS *call = host_call(frame);
+    if (call)
+        cl_relay_remove(call);
+    return cl_struct_adopt_callbacks(frame->objects[frame->function->subject]);
 }
 
 /* ---- Recapture ---- */
@@ -171,7 +226,7 @@ static int retain_closures(cl_frame *frame, CUgraph graph) {
 int cl_driver_recapture_with(cl_frame *frame, const void *callback) {
     if (cl_is_trampoline(callback) && retain_closures(frame, cl_frame_subject(frame)) < 0)
         return -1;
-    return cl_driver_keep_with_graph(frame);
+    return keep_with_graph(frame);
 }
 
 int cl_driver_begin_recapture(cl_frame *frame) {

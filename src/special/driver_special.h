@@ -13,7 +13,9 @@ const char *cl_driver_describe(int64_t status);
 
 /* driver_lifetimes.c: `run` hooks. The runtime's handles are the driver's, so they serve its calls too. */
 CL_EXPORT int cl_driver_keep_with_stream(cl_frame *frame);
-CL_EXPORT int cl_driver_keep_with_graph(cl_frame *frame);
+/* `subject` is the stream. The function and its data follow it. */
+CL_EXPORT int cl_driver_keep_host_function(cl_frame *frame);
+CL_EXPORT int cl_driver_keep_with_new_node(cl_frame *frame);
 CL_EXPORT int cl_driver_keep_with_node(cl_frame *frame);
 /* `subject` is the graph. The callback follows it, or is given. */
 CL_EXPORT int cl_driver_begin_recapture(cl_frame *frame);

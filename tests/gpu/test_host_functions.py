@@ -5,8 +5,8 @@ import weakref
 
 import numpy as np
 import pytest
-from cuda.bindings import driver
-from support import HostFunction, is_released, ok, python
+from cuda.bindings import driver, runtime
+from support import HostFunction, is_kept, is_released, ok, python
 
 
 class Counter:
@@ -63,6 +63,37 @@ def test_a_graph_replays_its_function_and_releases_it_when_destroyed(stream, mak
     assert seen == [7, 7, 7]
     ok(driver.cuGraphExecDestroy(executable))
     assert is_released(watched)
+
+
+def built_by_runtime(stream, function):
+    graph = ok(runtime.cudaGraphCreate(0))
+    params = runtime.cudaGraphNodeParams(type=runtime.cudaGraphNodeType.cudaGraphNodeTypeHost)
+    params.host.fn, params.host.userData = function, 7
+    ok(runtime.cudaGraphAddNode(graph, [], None, 0, params))
+    return graph
+
+
+@pytest.mark.parametrize("first", [print, HostFunction(print)], ids=["Python", "C"])
+@pytest.mark.parametrize("make", [captured, built, built_by_runtime])
+def test_what_is_set_in_a_node_lives_as_long_as_a_clone_and_no_longer(stream, make, first):
+    seen, graph = [], make(stream, first)
+    (node,), _ = ok(driver.cuGraphGetNodes(graph, 1))
+    assert ok(runtime.cudaGraphHostNodeGetParams(node)).userData == 7
+    function, data = HostFunction(seen.append), np.zeros(8)
+    watched, address = [weakref.ref(function), weakref.ref(data)], data.ctypes.data
+    ok(runtime.cudaGraphHostNodeSetParams(node, runtime.cudaHostNodeParams(fn=function, userData=data)))
+    assert ok(driver.cuGraphHostNodeGetParams(node)).userData == address
+    clone = ok(driver.cuGraphClone(graph))
+    del function, data
+    ok(driver.cuGraphDestroy(graph))
+    assert all(map(is_kept, watched))
+    executable = ok(driver.cuGraphInstantiate(clone, 0))
+    ok(driver.cuGraphDestroy(clone))
+    ok(driver.cuGraphLaunch(executable, stream))
+    ok(driver.cuStreamSynchronize(stream))
+    ok(driver.cuGraphExecDestroy(executable))
+    assert seen == [address]
+    assert all(map(is_released, watched))
 
 
 def test_an_update_outlives_an_executable_graph_that_is_destroyed_while_it_runs(stream):

@@ -180,6 +180,20 @@ def every_launch():
     return audit.summary()
 
 
+def host_functions_on_an_old_driver():
+    from cuda.bindings import driver
+
+    audit, stand_in = Audit(), fake.load("driver")
+    stand_in.set_version(13000)
+    params = driver.CUDA_HOST_NODE_PARAMS(fn=print, userData=[])
+    audit.starve("launching", driver.cuLaunchHostFunc, 1, print, [])
+    audit.starve("adding", driver.cuGraphAddHostNode, 1, [], 0, params)
+    audit.starve("setting", driver.cuGraphHostNodeSetParams, 1, params)
+    with hooked(stand_in, "refuse", list(stand_in.signatures).index("PFN_cuGraphAddHostNode_v10000")):
+        audit.check("failing to add", driver.cuGraphAddHostNode, 1, [], 0, params)
+    return audit.summary()
+
+
 def planted_faults():
     """What an audit says of actions that are known to be wrong."""
     audit, kept = Audit(), []

@@ -9,19 +9,21 @@ int cl_run_statistics(cl_frame *frame) {
     if (!given)
         return cl_frame_invoke(frame);
     bool is_current = CL_FIND(cufile, cuFileReadv);
-    size_t size = frame->function->parameters[0].type->size, ours = sizeof(CUfileStatsLevel1_t);
-    size_t theirs = is_current ? ours : offsetof(CUfileStatsLevel1_t, readv_ops);
-    char *written = is_current || !PyErr_Occurred() ? cl_arena_allocate(&frame->arena, cl_grown(size)) : NULL;
-    if (!written)
+    if (!is_current && PyErr_Occurred())
         return -1;
+    size_t size = frame->function->parameters[0].type->size;
+    _Alignas(16) char written[cl_grown(size)];
     frame->values[0].p = memset(written, 0, size);
-    if (cl_frame_invoke(frame) < 0)
-        return -1;
-    if (frame->status == 0) {
-        memcpy(given, written, theirs);
-        memset(given + theirs, 0, ours - theirs);
-        memcpy(given + ours, written + theirs, size - ours);
+    int outcome = cl_frame_invoke(frame);
+    frame->values[0].p = given;
+    if (outcome < 0 || frame->status != 0)
+        return outcome;
+    if (!is_current) {
+        enum { THEIRS = offsetof(CUfileStatsLevel1_t, readv_ops), OURS = sizeof(CUfileStatsLevel1_t) };
+        memmove(written + OURS, written + THEIRS, size - OURS);
+        memset(written + THEIRS, 0, OURS - THEIRS);
     }
+    memcpy(given, written, size);
     return 0;
 }
 

@@ -124,10 +124,13 @@ def test_a_batch_reads_both_halves(file, memory):
     assert contents(memory) == DATA
 
 
-def test_a_stream_reads_in_order(file, memory, stream):
-    size, offset, done = ctypes.c_size_t(SIZE), ctypes.c_long(0), ctypes.c_long(0)
+def test_a_stream_reads_and_writes_in_order(file, memory, stream, path):
+    size, start, end = ctypes.c_size_t(SIZE), ctypes.c_long(0), ctypes.c_long(SIZE)
+    read, written = ctypes.c_long(0), ctypes.c_long(0)
     cufile.stream_register(int(stream), 0)
-    cufile.read_async(file, memory, size, offset, offset, done, int(stream))
+    cufile.read_async(file, memory, size, start, start, read, int(stream))
+    cufile.write_async(file, memory, size, end, start, written, int(stream))
     ok(driver.cuStreamSynchronize(stream))
     cufile.stream_deregister(int(stream))
-    assert (done.value, contents(memory)) == (SIZE, DATA)
+    assert (read.value, written.value, contents(memory)) == (SIZE, SIZE, DATA)
+    assert path.read_bytes() == DATA + DATA

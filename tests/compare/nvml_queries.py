@@ -120,7 +120,7 @@ VGPU_TYPE = """
 """
 VGPU_INSTANCE = """
     accounting_mode accounting_pids accounting_stats,0 ecc_mode encoder_capacity encoder_sessions encoder_stats fb_usage
-    fbc_sessions fbc_stats frame_rate_limit gpu_instance_id gpu_pci_id license_info_v2 license_status mdev_uuid metadata
+    fbc_sessions fbc_stats frame_rate_limit gpu_instance_id gpu_pci_id license_info_v2 license_status mdev_uuid
     placement_id runtime_state_size type uuid vm_driver_version vm_id
 """
 GPU_INSTANCE = """
@@ -185,10 +185,23 @@ def of_parts(nvml, device, ask):
     return found
 
 
+def of_event_sets(nvml, ask):
+    """The sets belong to this process, and nothing is registered in them."""
+    events = nvml.event_set_create()
+    queries = {"wait_v2": (1,), "wait_v3": (1,), "get_context_count_v1": (), "get_context_info_v1": (0,)}
+    queries |= {"get_context_data_v1": (0,), "get_gpu_operational_event_context_legacy_xid_v1": (0,)}
+    found = {f"event_set_{name}": ask(f"event_set_{name}", (events, *more), shape) for name, more in queries.items()}
+    nvml.event_set_free(events)
+    if events := first(lambda _: nvml.system_event_set_create()):
+        found["system_event_set_wait"] = ask("system_event_set_wait", (events, 1, 4), shape)
+        nvml.system_event_set_free(events)
+    return found
+
+
 def answers():
     from cuda.bindings import nvml
 
-    nvml.init_v2()
+    nvml.init_with_flags(0)
     device = nvml.device_get_handle_by_index_v2(0)
 
     def ask(name, arguments, reduce=same):
@@ -208,7 +221,8 @@ def answers():
     found["cper"] = ask("system_get_cper_v1", (), shape)
     found["perf_metrics"] = ask("device_perf_metrics_get_samples_v1", (device,), shape)
     found["prm_counters"] = ask("device_read_prm_counters_v1", (device, nvml.PRMCounter_v1(1)), shape)
-    found |= of_parts(nvml, device, ask)
+    found |= of_parts(nvml, device, ask) | of_event_sets(nvml, ask)
+    found["vgpu_compatibility"] = ask("get_vgpu_compatibility", (nvml.VgpuMetadata(), nvml.VgpuPgpuMetadata()))
     uuid, pci = nvml.device_get_uuid(device), nvml.device_get_pci_info_v3(device)
     found["drain_state"] = ask("device_query_drain_state", (pci,))
     keys = {"uuid": (uuid,), "uuidv": (1, uuid.encode()), "pci_bus_id_v2": (pci.bus_id,), "serial": (found["serial"],)}

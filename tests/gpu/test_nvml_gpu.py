@@ -23,6 +23,18 @@ def test_read_only_queries_agree_with_the_reference():
     assert compare.differences(ours, theirs) == {}
 
 
+def test_a_missing_vgpu_has_no_metadata_as_in_nvidia_ml_py(gpu):
+    """cuda-bindings stops at NVML's first reply, that the buffer is too small, and returns zeros."""
+    peer = pytest.importorskip("pynvml")
+    peer.nvmlInit()
+    with pytest.raises(peer.NVMLError) as theirs:
+        peer.nvmlVgpuInstanceGetMetadata(0)
+    peer.nvmlShutdown()
+    with pytest.raises(nvml.NvmlError) as ours:
+        nvml.vgpu_instance_get_metadata(0)
+    assert ours.value.status == theirs.value.value
+
+
 def test_it_describes_the_device_as_the_driver_does(device, gpu):
     assert nvml.device_get_name(gpu).encode() == ok(driver.cuDeviceGetName(96, device)).partition(b"\0")[0]
     assert nvml.device_get_cuda_compute_capability(gpu) == ok(driver.cuDeviceComputeCapability(device))

@@ -1,5 +1,6 @@
 """`nvml` on a real GPU, beside NVIDIA's package and the driver. Nothing here changes the device's state."""
 
+import time
 import uuid
 
 import compare
@@ -23,16 +24,33 @@ def test_read_only_queries_agree_with_the_reference():
     assert compare.differences(ours, theirs) == {}
 
 
-def test_a_missing_vgpu_has_no_metadata_as_in_nvidia_ml_py(gpu):
+@pytest.fixture
+def peer():
+    pynvml = pytest.importorskip("pynvml", reason="nvidia-ml-py is not installed")
+    pynvml.nvmlInit()
+    yield pynvml
+    pynvml.nvmlShutdown()
+
+
+def test_a_missing_vgpu_has_no_metadata_as_in_nvidia_ml_py(gpu, peer):
     """cuda-bindings stops at NVML's first reply, that the buffer is too small, and returns zeros."""
-    peer = pytest.importorskip("pynvml")
-    peer.nvmlInit()
     with pytest.raises(peer.NVMLError) as theirs:
         peer.nvmlVgpuInstanceGetMetadata(0)
-    peer.nvmlShutdown()
     with pytest.raises(nvml.NvmlError) as ours:
         nvml.vgpu_instance_get_metadata(0)
     assert ours.value.status == theirs.value.value
+
+
+def test_a_busy_process_is_sampled_as_in_nvidia_ml_py(gpu, peer, memory):
+    end = time.monotonic() + 2
+    while time.monotonic() < end:
+        ok(driver.cuMemsetD32(memory, 1, 1 << 18))
+    samples = nvml.device_get_process_utilization(gpu, 0)
+    info = nvml.device_get_processes_utilization_info(gpu, 0).proc_util_array
+    theirs = peer.nvmlDeviceGetProcessUtilization(peer.nvmlDeviceGetHandleByUUID(nvml.device_get_uuid(gpu)), 0)
+    ours = [{sample.pid for sample in found} for found in (samples, info)]
+    assert ours == [{sample.pid for sample in theirs}] * 2
+    assert max(sample.sm_util for sample in samples) > 0
 
 
 def test_it_describes_the_device_as_the_driver_does(device, gpu):

@@ -7,7 +7,7 @@ import pytest
 from support import python
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("api/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("api/**/*.md"))]
 BLOCKS = {
     f"{page.name} {index}": code
     for page in PAGES

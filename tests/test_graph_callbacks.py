@@ -161,7 +161,7 @@ def replace_on_an_old_driver(start, kind):
     watched = []
     with library.answering(graphs):
         _first = start(kind(seen.append))
-        for data, convert in enumerate([HostFunction, partial, HostFunction, HostFunction], start=2):
+        for data, convert in enumerate([HostFunction, partial, partial, HostFunction, HostFunction], start=2):
             graphs.run(9)
             function = convert(seen.append)
             watched.append(weakref.ref(function))
@@ -173,7 +173,7 @@ def replace_on_an_old_driver(start, kind):
     assert all(map(is_kept, watched))
     graphs.run(9)
     graphs.release()
-    assert seen == [1, 2, 3, 4, 5]
+    assert seen == [1, 2, 3, 4, 5, 6]
     assert all(map(is_released, watched))
 
 

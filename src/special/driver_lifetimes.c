@@ -78,9 +78,20 @@ static CUDA_HOST_NODE_PARAMS *host_call(const cl_frame *frame) {
     return node->type == CU_GRAPH_NODE_TYPE_HOST ? (CUDA_HOST_NODE_PARAMS *)&node->host : NULL;
 }
 
+/* NULL before 13.1, or with an exception. The engine would ask the driver for a missing function each time. */
+static __typeof__(&cuGraphNodeGetContainingGraph) graph_finder(void) {
+    static _Atomic bool is_missing;
+    if (is_missing)
+        return NULL;
+    __auto_type find = CL_FIND(driver, cuGraphNodeGetContainingGraph);
+    if (!find && !PyErr_Occurred())
+        is_missing = true;
+    return find;
+}
+
 /* For a call that retains something and may make a host node. */
 static int relay_if_needed(cl_frame *frame, CUDA_HOST_NODE_PARAMS *call) {
-    if (CL_FIND(driver, cuGraphNodeGetContainingGraph))
+    if (graph_finder())
         return 0;
     PyObject *companions = PyErr_Occurred() ? NULL : PyDict_New();
     return cl_arena_keep(cl_frame_lasting_arena(frame), companions) < 0 ? -1 : cl_relay_insert(call, companions);
@@ -98,9 +109,7 @@ int cl_driver_keep_host_function(cl_frame *frame) {
 
 int cl_driver_keep_with_new_node(cl_frame *frame) {
     CUDA_HOST_NODE_PARAMS *call = cl_frame_retained(frame) ? host_call(frame) : NULL;
-    if (!call)
-        return keep_with_graph(frame);
-    if (relay_if_needed(frame, call) < 0)
+    if (call && relay_if_needed(frame, call) < 0)
         return -1;
     int outcome = keep_with_graph(frame);
     /* What differs in the call's copy of the struct goes back to the caller's. */
@@ -133,8 +142,7 @@ static int keep_with_predecessor(cl_frame *frame) {
     if (call && cl_relay_insert(call, kept) < 0)
         return -1;
     void *keeper = invoke_with_keeper(frame);
-    if (call)
-        cl_relay_remove(call);
+    cl_relay_remove(call);
     if (!keeper)
         return outcome_without_keeper();
     static PyObject *_Atomic orphans;
@@ -148,7 +156,7 @@ static int keep_with_predecessor(cl_frame *frame) {
 int cl_driver_keep_with_node(cl_frame *frame) {
     if (!cl_frame_retained(frame))
         return cl_frame_invoke(frame);
-    __auto_type find = CL_FIND(driver, cuGraphNodeGetContainingGraph);
+    __auto_type find = graph_finder();
     if (!find)
         return PyErr_Occurred() ? -1 : keep_with_predecessor(frame);
     void *keeper = invoke_with_keeper(frame);
@@ -167,9 +175,7 @@ int cl_driver_read_callback(cl_frame *frame) {
         return -1;
     if (frame->status != CUDA_SUCCESS)
         return 0;
-    CUDA_HOST_NODE_PARAMS *call = host_call(frame);
-    if (call)
-        cl_relay_remove(call);
+    cl_relay_remove(host_call(frame));
     return cl_struct_adopt_callbacks(frame->objects[frame->function->subject]);
 }
 

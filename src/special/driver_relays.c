@@ -23,7 +23,7 @@ int cl_relay_insert(CUDA_HOST_NODE_PARAMS *call, PyObject *companions) {
 }
 
 void cl_relay_remove(CUDA_HOST_NODE_PARAMS *call) {
-    if (call->fn == run_relay)
+    if (call && call->fn == run_relay)
         *call = ((const relay *)call->userData)->call;
 }
 

@@ -57,6 +57,9 @@ TASKS = {
         0,
         {
             "culean.Kernel": "four(1, 1, a, b, c, d)",
+            "culean.Kernel, all four written": "four_written(1, 1, a, b, c, d)",
+            "culean.Kernel, made from a handle": "four_bound(1, 1, a, b, c, d)",
+            "culean.Kernel, addresses and the libraries' stream": "four(1, 1, address, address, address, address)",
             "tvm-ffi": "tvm_launch(a, b, c, d)",
             "cuda.core, addresses and a given stream": "core.launch(core_stream, config, core_four, *addresses)",
             "cuda.core, data_ptr() and a given stream": f"core.launch(core_stream, config, core_four, {POINTERS})",
@@ -123,9 +126,11 @@ def set_up() -> dict[str, Any]:
         "four_types": (ctypes.c_void_p,) * 4,
         "sixteen_types": (ctypes.c_void_p, ctypes.c_int, ctypes.c_float, ctypes.c_longlong) * 4,
     }
-    for name, signature in (("four", "*f32, " * 4), ("sixteen", "*f32, i32, f32, i64, " * 4)):
+    for name, signature in (("four", "const *f32, " * 3 + "*f32"), ("sixteen", "*f32, i32, f32, i64, " * 4)):
         kernel = names[name] = program.kernel(name, signature)
         names |= {f"{name}_function": kernel.function, f"{name}_handle": driver.CUfunction(kernel.function)}
+    names["four_written"] = program.kernel("four", "*f32, " * 4)
+    names["four_bound"] = culean.Kernel(names["four_function"], names["four"].signature)
     return names
 
 

@@ -1,7 +1,9 @@
 """For the tests of Kernel: a model of the driver on top of the fake, and a stand-in for each kind of array."""
 
+import collections
 import contextlib
 import ctypes
+import itertools
 import struct
 import sys
 import threading
@@ -12,8 +14,13 @@ import numpy as np
 
 CONTEXT, FUNCTION, KERNEL = 0xC0, 0xF0, 0xE0
 DEVICE = 1  # not 0, which a forgotten field would equal
+PRIMARY = 0xD0  # plus a device's number: its primary context
 LEGACY, ADDRESS = 1, 0x7F00_0000_1000
 INVALID_VALUE, INVALID_CONTEXT, INVALID_HANDLE = 1, 201, 400
+# By CUdevice_attribute: an H100's limits on blocks, grids, registers and shared memory, its size and its architecture.
+_DEVICE_FACTS = {1: 1024, 2: 1024, 3: 1024, 4: 64, 5: 2**31 - 1, 6: 65535, 7: 65535, 12: 65536, 97: 232448}
+_DEVICE_FACTS |= {16: 132, 75: 9, 76: 0}
+_libraries = itertools.count(0x1000)
 _TEXTS = {"name": ctypes.create_string_buffer(b"work"), "error": ctypes.create_string_buffer(b"CUDA_ERROR_FAKE")}
 
 
@@ -26,10 +33,19 @@ class Driver:
         self.capturing, self.failing, self.attributes = set(), {}, {}
         self.events = {}
         self.contexts = {threading.get_ident(): [CONTEXT]}
+        self.stream_contexts = {}  # for those that are not CONTEXT's
+        self.memory_context = self.device_address = 0
+        self.loaded, self.retained, self.kernel_attributes = {}, collections.Counter(), {}
+        self.function_facts = {0: 1024, 1: 1024, 4: 32, 8: 48128}  # by CUfunction_attribute
 
-    def kernel(self, signature, *sizes):
+    def program_kernel(self, signature, *sizes):
+        return self.kernel(
+            signature, *sizes, make=lambda _, text: culean.Program(b"", "", {}, True).kernel("work", text)
+        )
+
+    def kernel(self, signature, *sizes, make=None):
         self.sizes = sizes or [8] * (signature.count(",") + bool(signature))
-        kernel = culean.Kernel(FUNCTION, signature)
+        kernel = (make or culean.Kernel)(FUNCTION, signature)
         self.calls.clear()
         return kernel
 
@@ -50,7 +66,53 @@ class Driver:
         call.write(0, self.stack[-1])
 
     def cuCtxGetDevice(self, call):
-        call.write(0, DEVICE)
+        context = self.stack[-1]
+        return call.write(0, context - PRIMARY if context >= PRIMARY else DEVICE) if context else INVALID_CONTEXT
+
+    def cuInit(self, call):
+        pass
+
+    def cuDeviceGet(self, call):
+        call.write(0, call[1])
+
+    def cuCtxSetCurrent(self, call):
+        self.stack[-1] = call[0]
+
+    def cuDevicePrimaryCtxRetain(self, call):
+        self.retained[call[1]] += 1
+        call.write(0, PRIMARY + call[1])
+
+    def cuDevicePrimaryCtxRelease(self, call):
+        self.retained[call[0]] -= 1
+
+    def cuStreamGetCtx(self, call):
+        call.write(1, self.stream_contexts.get(call[0], CONTEXT))
+
+    def cuLibraryLoadData(self, call):
+        handle = next(_libraries)
+        self.loaded[handle] = ctypes.string_at(call[1])[:4]
+        call.write(0, handle)
+
+    def cuLibraryUnload(self, call):
+        del self.loaded[call[0]]
+
+    def cuThreadExchangeStreamCaptureMode(self, call):
+        pass
+
+    def cuLibraryGetKernel(self, call):
+        return call.write(0, KERNEL) if ctypes.string_at(call[2]) in (b"work", b"_Z5scaleIfEvPT_") else 500
+
+    def cuKernelGetAttribute(self, call):
+        call.write(0, self.kernel_attributes.get((call[3], call[1]), self.function_facts[call[1]]))
+
+    def cuKernelSetAttribute(self, call):
+        self.kernel_attributes[call[3], call[0]] = call[1]
+
+    def cuOccupancyMaxActiveBlocksPerMultiprocessor(self, call):
+        call.write(0, 2)
+
+    def cuOccupancyMaxPotentialClusterSize(self, call):
+        call.write(0, 16)
 
     def cuCtxPushCurrent(self, call):
         self.stack.append(call[0])
@@ -68,18 +130,18 @@ class Driver:
         return call.write(3, self.sizes[call[1]]) if call[1] < len(self.sizes) else INVALID_VALUE
 
     def cuFuncGetAttribute(self, call):
-        call.write(0, {1: 1024, 8: 48128}[call[1]])  # the static shared memory, and the limit on the dynamic
+        call.write(0, self.function_facts.get(call[1], 0))
 
     def cuFuncSetAttribute(self, call):
         self.attributes[call[1]] = call[2]
 
     def cuDeviceGetAttribute(self, call):
-        call.write(0, {97: 232448, 75: 9, 76: 0}[call[1]])  # the most shared memory, and the compute capability
+        call.write(0, _DEVICE_FACTS[call[1]])
 
     def cuPointerGetAttributes(self, call):
-        answers = dict(zip((2, 8, 9), self.memory, strict=True))
+        answers = dict(zip((2, 8, 9, 1, 3), (*self.memory, self.memory_context, self.device_address), strict=True))
         for attribute, place in zip(call.numbers(1, call[0]), call.numbers(2, call[0]), strict=True):
-            ctypes.c_int.from_address(place).value = answers[attribute]
+            (ctypes.c_uint64 if attribute in (1, 3) else ctypes.c_int).from_address(place).value = answers[attribute]
 
     def cuStreamIsCapturing(self, call):
         call.write(1, int(call[0] in self.capturing))
@@ -104,18 +166,19 @@ class Driver:
         self.work.append("the host waits for all")
 
     def cuLaunchKernelEx(self, call):
-        assert call[1] == FUNCTION
+        assert call[1] in (FUNCTION, KERNEL)
         *shape, shared, stream, first, count = struct.unpack_from("7IPPI", call.read(0))
         size = call.fake.numbers["sizeof(CUlaunchAttribute)"]
         items = struct.iter_unpack(f"I4x3I{size - 20}x", ctypes.string_at(first, count * size))
         attributes = {key: tuple(value) for key, *value in items}
-        if stream <= 2 and self.stack[-1] != CONTEXT:
-            return INVALID_HANDLE if self.stack[-1] else INVALID_CONTEXT
+        context = self.stack[-1] if stream <= 2 else self.stream_contexts.get(stream, CONTEXT)
+        if not context or (call[1] == FUNCTION and context != CONTEXT):
+            return INVALID_HANDLE if context else INVALID_CONTEXT
         places = (ctypes.c_void_p * len(self.sizes)).from_address(call[2])
         arguments = [ctypes.string_at(place, size) for place, size in zip(places, self.sizes, strict=True)]
         numbers = [int.from_bytes(item, "little") for item in arguments]
         launch = {"shape": shape, "shared": shared, "stream": stream, "arguments": arguments, "numbers": numbers}
-        self.launches.append(types.SimpleNamespace(**launch, attributes=attributes))
+        self.launches.append(types.SimpleNamespace(**launch, attributes=attributes, context=context))
         self.work.append(f"launch on {stream}")
         return None
 
@@ -186,14 +249,15 @@ def _describe(array, out):
     return 0
 
 
-current_streams = {}  # by library: "exchange", "torch" or "cupy"
+current_streams = {}  # by library: "exchange", "torch" or "cupy". A key (library, device) adds a device to DEVICE.
 _tables = []
 
 
 def exchange_table(library, describes=True, newer=False):
     @ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.POINTER(ctypes.c_void_p))
     def current_stream(kind, device, out):
-        out[0] = current_streams.get(library, 0) if (kind, device) == (2, DEVICE) else 0xBAD
+        known = (kind, device) == (2, DEVICE) or (library, device) in current_streams
+        out[0] = current_streams.get(library, 0) if known else 0xBAD
         return 0
 
     functions = 0, _address(_export_managed), 0, _address(_describe) * describes, _address(current_stream)
@@ -214,15 +278,88 @@ class ManagedExchange(Array):
     __dlpack_c_exchange_api__ = exchange_table("exchange", describes=False, newer=True)
 
 
-class Torch(Array):
+class _Payload:
+    __slots__ = ("implementation",)  # where a real tensor points at its TensorImpl
+
+
+_LAZY_KEYS = {"": 0, "conj": 1 << 20, "neg": 1 << 21}
+
+
+class Torch(_Payload, Array):
+    """`offset` is in elements, `stored` in bytes. Two bytes objects play its TensorImpl and its StorageImpl."""
+
     __dlpack_c_exchange_api__ = exchange_table("torch")
-    lazy = ""
+    lazy, offset, stored, version, questions = "", 0, 1 << 20, 0, 0
+
+    def __init__(self, *arguments, **facts):
+        super().__init__(*arguments, **facts)
+        self.base, self.keys = self.address - self.offset * self.dtype.itemsize, 0x5A5A5 | _LAZY_KEYS[self.lazy]
+        self.storage = struct.pack("QQ", self.base, self.stored)
+        self.implementation = struct.pack("QQ", id(self.storage), self.keys)
+        self._cdata = id(self.implementation)
 
     def is_conj(self):
+        self.questions += 1
         return self.lazy == "conj"
 
     def is_neg(self):
         return self.lazy == "neg"
+
+    def untyped_storage(self):
+        facts = {"_cdata": id(self.storage), "data_ptr": lambda: self.base, "nbytes": lambda: self.stored}
+        return types.SimpleNamespace(**facts, device=types.SimpleNamespace(type="cuda"))
+
+    def numel(self):
+        return int(np.prod(self.shape))
+
+    def size(self):
+        return self.shape
+
+    def stride(self):
+        return self.steps
+
+    def storage_offset(self):
+        return self.offset
+
+    def element_size(self):
+        return self.dtype.itemsize
+
+    def is_inference(self):
+        return False
+
+
+class TorchStream:
+    """Its handle is a hundred more than its number."""
+
+    def __init__(self, stream_id, device_index=DEVICE, device_type=1):
+        self.stream_id, self.device_index, self.device_type = stream_id, device_index, device_type
+        self.device = types.SimpleNamespace(type=["cpu", "cuda"][device_type])
+        self.cuda_stream = stream_id and 100 + stream_id
+
+
+class _Keys(int):
+    raw_repr = int.__index__
+
+    def __or__(self, other):
+        return _Keys(int(self) | other)
+
+
+def _raise_versions(tensors):
+    for tensor in tensors:
+        tensor.version += 1
+
+
+def _torch_modules():
+    space = types.SimpleNamespace
+    core = space(DisableTorchFunction=contextlib.nullcontext, _DisableTorchDispatch=contextlib.nullcontext)
+    core.DispatchKey, core.DispatchKeySet = space(Conjugate=_LAZY_KEYS["conj"], Negative=_LAZY_KEYS["neg"]), _Keys
+    core._dispatch_keys, core._increment_version = lambda tensor: _Keys(tensor.keys), _raise_versions
+    cuda = {"is_initialized": lambda: "torch" in current_streams, "Stream": TorchStream}
+    cuda["current_stream"] = lambda device: space(cuda_stream=current_streams["torch"])
+    torch = {"Tensor": Torch, "Stream": TorchStream, "_C": core, "cuda": space(**cuda), "uint8": "u1"}
+    torch["frombuffer"] = lambda data, dtype: Torch(dtype, (len(data),), stored=len(data))
+    torch["autograd"] = space(graph=space(increment_version=lambda tensor: _raise_versions([tensor])))
+    return {"torch": torch, "torch.cuda": cuda}
 
 
 class Cupy(Array):
@@ -273,10 +410,13 @@ def _cupy_stream(device):
 
 
 def install_libraries(monkeypatch):
-    """Makes the stand-ins the classes of the libraries that Kernel knows by name."""
+    """Makes the stand-ins the classes of the libraries that Kernel knows by name.
+
+    torch counts as using CUDA once `current_streams` has an entry for it.
+    """
     current_streams.clear()
     libraries = {
-        "torch": {"Tensor": Torch},
+        **_torch_modules(),
         "cupy": {"ndarray": Cupy},
         "cupy.cuda": {"get_current_stream": _cupy_stream},
         "cuda.core": {"Buffer": Buffer},

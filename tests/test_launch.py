@@ -254,6 +254,43 @@ def test_launches_in_its_own_context_and_leaves_the_threads(model, current):
     assert (model.work, model.stack) == (["launch on 0"], [current])
 
 
+@pytest.mark.parametrize(
+    ("grid", "block", "keywords", "facts", "words"),
+    [
+        (1, 2048, {}, {}, "block: the device takes at most 1024 threads, got 2048 as (2048, 1, 1)"),
+        (1, (64, 32), {}, {}, "block: the device takes at most 1024 threads, got 2048 as (64, 32, 1)"),
+        (1, (1, 1, 65), {}, {}, "block: the device takes 1 to 64 along z, got (1, 1, 65)"),
+        (1, (4, 0), {}, {}, "block: the device takes 1 to 1024 along y, got (4, 0, 1)"),
+        ((1, 65536), 1, {}, {}, "grid: the device takes 1 to 65535 along y, got (1, 65536, 1)"),
+        (1 << 31, 1, {}, {}, "grid: the device takes 1 to 2147483647 along x, got (2147483648, 1, 1)"),
+        (1, 256, {}, {0: 128}, "block: the kernel's __launch_bounds__ allow at most 128 threads, got 256"),
+        (1, 512, {}, {0: 384, 4: 130}, "block: the kernel's 130 registers for each thread, and any"),
+        (1, 1, {"shared": 2000}, {8: 1000}, "shared: the function's limit has been set to 1000 bytes, got 2000"),
+        (3, 1, {"cluster": 2}, {}, "grid: expected a multiple of the cluster (2, 1, 1), got (3, 1, 1)"),
+        (3, 1, {}, {11: 2, 12: 1, 13: 1}, "grid: expected a multiple of the cluster (2, 1, 1), got (3, 1, 1)"),
+        (4, 1, {"cluster": 4}, {11: 2, 12: 1, 13: 1}, "cluster: the kernel's __cluster_dims__ are (2, 1, 1), got (4,"),
+        (32, 1, {"cluster": 32}, {}, "cluster: the device takes at most 16 of these blocks, got 32"),
+        (265, 1, {"cooperative": True}, {}, "grid: the device holds at most 264 of these blocks at once"),
+        (264, 1024, {"cooperative": True}, {}, "cuLaunchKernelEx(): CUDA_ERROR_FAKE (1)"),
+    ],
+)
+def test_a_refused_launch_names_the_limit_that_it_broke(model, grid, block, keywords, facts, words):
+    kernel = model.kernel("")
+    model.function_facts |= facts
+    model.failing["cuLaunchKernelEx"] = 1
+    with pytest.raises(culean.CudaError, match=re.escape(f"work(): {words}")) as caught:
+        kernel(grid, block, **keywords)
+    assert caught.value.status == 1
+
+
+@pytest.mark.parametrize("name", ["cuDeviceGetAttribute", "cuFuncGetAttribute", "cuKernelGetFunction"])
+def test_a_failure_to_explain_a_refusal_does_not_hide_it(model, name):
+    kernel = model.program_kernel("")
+    model.failing |= {"cuLaunchKernelEx": 1, name: 999}
+    with pytest.raises(culean.CudaError, match=r"cuLaunchKernelEx\(\): CUDA_ERROR_FAKE \(1\)"):
+        kernel(1, 1)
+
+
 def test_a_failed_launch_raises_the_status(model):
     model.failing["cuLaunchKernelEx"] = 701
     with pytest.raises(culean.CudaError, match=r"^work\(\): cuLaunchKernelEx\(\): CUDA_ERROR_FAKE \(701\)$") as caught:

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import sys
+import types
 import weakref
 
 import culean
@@ -13,6 +14,7 @@ from launch_support import (
     ADDRESS,
     DEVICE,
     LEGACY,
+    PRIMARY,
     Buffer,
     Capsule,
     Cupy,
@@ -22,7 +24,9 @@ from launch_support import (
     ManagedExchange,
     OldCapsule,
     Torch,
+    TorchStream,
     current_streams,
+    exchange_table,
     install_libraries,
     modelled,
 )
@@ -49,7 +53,6 @@ def test_addresses_pass_as_they_are(model):
         assert address_of(model, "*f32", value) == ADDRESS
     assert address_of(model, "*f32", None) == 0
     assert address_of(model, "*void", 2**64 - 1) == 2**64 - 1
-    assert {launch.stream for launch in model.launches} == {0}
 
 
 @pytest.mark.parametrize("value", [1.0, True, "x", bytes(4), [1.0], driver.CUstream(8), np.float32(4)], ids=repr)
@@ -123,9 +126,67 @@ def test_host_memory_is_refused_unless_managed_or_page_locked(model, kind):
 
 
 @pytest.mark.parametrize("array", [np.ones(4, "f4"), np.array(4096)])
-def test_a_numpy_array_is_refused(model, array):
+def test_a_numpy_array_in_ordinary_memory_is_refused(model, array):
+    model.memory = (0, 0, -2)
     with pytest.raises(TypeError, match=r"got a numpy\.ndarray in host memory"):
         address_of(model, "*void", array)
+
+
+@pytest.mark.parametrize("memory", [(1, 0, 0), (2, 1, 0)], ids=["page-locked", "managed"])
+def test_a_numpy_array_that_the_gpu_reaches_is_checked_launched_and_waited_for(model, memory):
+    model.memory, array, current_streams["cupy"] = memory, np.ones(4, "f4"), 90
+    assert address_of(model, "*f32", array) == array.ctypes.data
+    assert model.work == ["launch on 90", "the host waits for 90"]
+    assert address_of(model, "*f32", array.view(np.recarray)) == array.ctypes.data
+    for wrong, words in [
+        (array[::2], "contiguous"),
+        (array.view("i4"), "i32"),
+        (np.frombuffer(bytes(4), "f4"), "read"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=words):
+            address_of(model, "*f32", wrong)
+
+
+def test_registered_memory_passes_by_its_address_on_the_device(model):
+    model.memory, model.device_address = (1, 0, 0), ADDRESS
+    assert address_of(model, "*f32", np.ones(4, "f4")) == ADDRESS
+
+
+def test_page_locked_memory_that_its_owner_calls_the_cpus_follows_every_library(model):
+    current_streams.update(torch=80, cupy=90)
+    model.memory, capsule = (1, 0, 0), Capsule(device=(1, 0))
+    model.kernel("*f32, *f32, *f32")(1, 1, Cupy(), Torch(device=(1, 0)), capsule)
+    assert model.work == ["90 waits for 80", "launch on 90", "the host waits for 90"]
+    assert capsule.told is None
+
+
+@pytest.mark.parametrize("kind", [Exchange, Capsule])
+def test_another_kind_of_device_is_refused(model, kind):
+    with pytest.raises(TypeError, match="another kind of device"):
+        address_of(model, "*f32", kind(device=(10, 0)))
+
+
+def test_each_object_of_a_class_is_read_by_the_protocol_that_it_has(model):
+    class Wrapper(Capsule):
+        @property
+        def __cuda_array_interface__(self):
+            if self.stream is None:
+                raise TypeError("this element type has no type string")
+            return Interface.__cuda_array_interface__.fget(self)
+
+        changes = ()
+
+    class Loose(types.SimpleNamespace):
+        def __index__(self):
+            return 64
+
+    kernel = model.kernel("*f32")
+    for array in (Wrapper(), Wrapper(stream=90), Wrapper()):
+        kernel(1, 1, array)
+    waited = ["launch on 1", "the host waits for 1"]
+    assert model.work == [*waited, "launch on 90", *waited]
+    interface = Loose(__cuda_array_interface__=Interface().__cuda_array_interface__)
+    assert [address_of(model, "*f32", item) for item in (Loose(), interface, Loose())] == [64, ADDRESS, 64]
 
 
 @every_kind
@@ -142,9 +203,74 @@ def test_a_cuda_core_buffer_has_any_element_type(model):
 def test_lazily_conjugated_and_negated_tensors_are_refused(model):
     with pytest.raises(ValueError, match="resolve_conj"):
         address_of(model, "*c64", Torch("c8", lazy="conj"))
-    for shape, strides in [((), ()), ((1,), (2,)), ((4,), (2,))]:
-        with pytest.raises(ValueError, match="resolve_neg"):
-            address_of(model, "strided *f32", Torch("f4", shape, strides, lazy="neg"))
+    for dtype in ("f4", "i4", "c8"):
+        for shape, strides in [((), ()), ((1,), (2,)), ((4,), (2,)), ((4,), (1,)), ((2, 1), (2, 1))]:
+            with pytest.raises(ValueError, match=r"^work\(\): argument 1 .*resolve_neg"):
+                address_of(model, "strided *void", Torch(dtype, shape, strides, lazy="neg"))
+
+
+@pytest.mark.parametrize("offset", [0, 4, 1 << 44])
+def test_a_view_of_no_storage_is_refused_at_any_offset(model, offset):
+    with pytest.raises(ValueError, match="elements but no memory"):
+        address_of(model, "const *f32", Torch(address=4 * offset, offset=offset))
+
+
+def test_a_view_must_end_within_its_storage(model):
+    fitting = Torch("f4", (2, 3), (10, 2), offset=5, stored=80)
+    assert (address_of(model, "strided *f32", fitting), fitting.questions) == (ADDRESS, 0)
+    with pytest.raises(ValueError, match="needs 80 bytes of its storage, which has shrunk to 79"):
+        address_of(model, "strided *f32", Torch("f4", (2, 3), (10, 2), offset=5, stored=79))
+
+
+def test_a_tensor_with_a_table_of_its_own_may_be_read_only(model):
+    class ReadOnly(Torch):
+        __dlpack_c_exchange_api__ = exchange_table("torch")
+
+    assert address_of(model, "const *f32", ReadOnly(readonly=True)) == ADDRESS
+    with pytest.raises(ValueError, match="expected a writable array"):
+        address_of(model, "*f32", ReadOnly(readonly=True))
+    with pytest.raises(ValueError, match="resolve_neg"):
+        address_of(model, "*f32", ReadOnly(lazy="neg"))
+
+
+@pytest.mark.parametrize("keywords", [{}, {"stream": 70}, {"shared": 100_000}])
+def test_a_launch_raises_the_version_of_each_tensor_that_it_may_write(model, keywords):
+    kernel, tensors = model.kernel("*f32, const *f32, strided *void"), [Torch(), Torch(), Torch()]
+    kernel(1, 1, *tensors, **keywords)
+    assert [tensor.version for tensor in tensors] == [1, 0, 1]
+    kernel(0, 1, *tensors, **keywords)
+    with pytest.raises(TypeError):
+        kernel(1, 1, *tensors[:2], 1.0, **keywords)
+    model.failing["cuLaunchKernelEx"] = 1
+    with pytest.raises(culean.CudaError):
+        kernel(1, 1, *tensors, **keywords)
+    assert [tensor.version for tensor in tensors] == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del torch._C._dispatch_keys, torch._C._increment_version",
+        "torch._C._dispatch_keys = lambda tensor: support._Keys(77)",
+        "Torch.__dlpack_c_exchange_api__, Torch.__cuda_array_interface__ = None, property(Torch.interface)",
+    ],
+)
+def test_the_rules_hold_for_a_torch_that_is_built_otherwise(change):
+    code = f"""
+        import fake, launch_support as support, pytest
+        support.install_libraries(pytest.MonkeyPatch())
+        import torch
+        Torch, support.current_streams["torch"] = torch.Tensor, 80
+        {change}
+        with support.modelled(fake.load("driver")) as model:
+            kernel, tensor = model.kernel("*f32"), Torch()
+            kernel(1, 1, tensor)
+            kernel(1, 1, 64)
+            for wrong in (Torch(lazy="neg"), Torch(address=16, offset=4)):
+                pytest.raises(ValueError, kernel, 1, 1, wrong)
+            print(tensor.version, tensor.questions, model.launches[1].stream)
+    """
+    assert python(code).stdout == "1 1 80\n"
 
 
 @pytest.mark.parametrize(
@@ -204,6 +330,7 @@ def test_a_capsule_is_told_the_final_stream_and_the_host_waits_for_its_owner(mod
     model.kernel("*f32, *f32")(1, 1, array, Torch(address=64))
     assert (array.told, model.launches[0].numbers) == (80, [ADDRESS, 64])
     assert model.work == ["launch on 80", "the host waits for 80"]
+    del current_streams["torch"], sys.modules["cupy.cuda"]
     model.kernel("*f32")(1, 1, array)
     assert array.told == LEGACY
 
@@ -220,9 +347,74 @@ def test_default_streams_are_told_apart_in_per_thread_mode():
     assert python(code, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM="1").stdout == "2 [0, 1]\n"
 
 
+@pytest.mark.parametrize(
+    ("streams", "captured", "work"),
+    [
+        ({}, [], ["launch on 1"]),
+        ({"cupy": 90}, [], ["launch on 90"]),
+        ({"torch": 80, "cupy": 80}, [], ["launch on 80"]),
+        ({"torch": 80, "cupy": 90}, [], ["80 waits for 90", "launch on 80", "90 waits for 80"]),
+        ({"torch": 80}, [], ["80 waits for 1", "launch on 80", "1 waits for 80"]),
+        ({"torch": 0, "cupy": 90}, [], ["90 waits for 1", "launch on 90", "1 waits for 90"]),
+        ({"torch": 80}, [80], ["launch on 80"]),
+        ({"torch": 80, "cupy": 90}, [90], ["launch on 90"]),
+    ],
+)
+@pytest.mark.parametrize("make", ["kernel", "program_kernel"])
+def test_with_no_array_to_ask_it_follows_the_libraries(model, make, streams, captured, work):
+    current_streams.update(streams)
+    model.capturing.update(captured)
+    getattr(model, make)("*f32, struct")(1, 1, ADDRESS, bytes(8))
+    assert model.work == work
+
+
+def test_only_libraries_that_are_in_use_count_and_none_is_imported(model, monkeypatch):
+    kernel = model.kernel("")
+    monkeypatch.delitem(sys.modules, "cupy.cuda")
+    kernel(1, 1)
+    current_streams.update(torch=80, cupy=90)
+    kernel(1, 1)
+    monkeypatch.setitem(sys.modules, "torch.cuda", None)
+    kernel(1, 1)
+    assert model.work == ["launch on 0", "launch on 80", "launch on 0"]
+    assert "cupy.cuda" not in sys.modules
+
+
+def test_two_libraries_that_capture_apart_need_a_stream(model):
+    current_streams.update(torch=80, cupy=90)
+    model.capturing.update((80, 90))
+    with pytest.raises(RuntimeError, match="pass stream="):
+        model.kernel("")(1, 1)
+
+
+def test_the_host_waits_for_a_library_in_another_context_than_a_bound_kernel(model):
+    current_streams["cupy"], model.stream_contexts[90] = 90, PRIMARY
+    model.kernel("")(1, 1)
+    assert model.work == ["the host waits for 90", "launch on 0", "the host waits for 0"]
+
+
+def test_takes_a_torch_stream(model):
+    kernel = model.kernel("")
+    kernel(1, 1, stream=TorchStream(7))
+    kernel(1, 1, stream=TorchStream(0))
+    with pytest.raises(TypeError, match="stream: expected a stream of a CUDA device"):
+        kernel(1, 1, stream=TorchStream(7, device_type=0))
+    assert model.work == ["launch on 107", f"launch on {LEGACY}"]
+
+
+def test_a_managed_array_is_asked_for_its_stream_on_the_device_of_the_launch(model):
+    current_streams["exchange"], capsule = 70, Capsule()
+    del sys.modules["cupy.cuda"]
+    model.program_kernel("*f32, *f32")(1, 1, Exchange(device=(13, 0)), 64)
+    model.program_kernel("*f32, *f32")(1, 1, Capsule(device=(13, 0)), Exchange(device=(13, 0)))
+    model.stack[0] = PRIMARY
+    model.program_kernel("*f32, *f32")(1, 1, Exchange(device=(13, 0)), capsule)
+    assert ([launch.stream for launch in model.launches], capsule.told) == ([70, 70, 70], 70)
+
+
 def test_the_host_waits_on_both_sides_of_a_buffer(model):
     model.kernel("*f32")(1, 1, Buffer())
-    assert model.work == ["the host waits for all", "launch on 0", "the host waits for 0"]
+    assert model.work == ["the host waits for all", "launch on 1", "the host waits for 1"]
 
 
 def test_a_given_stream_takes_over_the_ordering(model):

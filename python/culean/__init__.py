@@ -7,15 +7,16 @@ __all__ = ["CompileError", "CudaError", "Kernel", "Program", "compile"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._compile import Program, compile
+    from ._compile import compile
     from ._errors import CompileError, CudaError
     from ._launch import Kernel
+    from ._program import Program
 else:
     _HOMES = {
         "CompileError": "_errors",
         "CudaError": "_errors",
         "Kernel": "_launch",
-        "Program": "_compile",
+        "Program": "_program",
         "compile": "_compile",
     }
 

@@ -1,5 +1,11 @@
 from typing import Protocol, SupportsIndex, SupportsInt, TypeAlias, final
 
+from ._program import Program
+
+class _TorchStream(Protocol):
+    @property
+    def stream_id(self) -> int: ...
+
 class _HasStream(Protocol):
     def __cuda_stream__(self) -> tuple[int, int]: ...
 
@@ -16,12 +22,14 @@ class Kernel:
         block: _Sizes,
         /,
         *arguments: object,
-        stream: SupportsInt | _HasStream | None = None,
+        stream: SupportsInt | _HasStream | _TorchStream | None = None,
         shared: SupportsIndex = 0,
         cluster: _Sizes | None = None,
         cooperative: bool = False,
         programmatic: bool = False,
     ) -> None: ...
+    def __copy__(self) -> Kernel: ...
+    def __deepcopy__(self, memo: dict[int, object], /) -> Kernel: ...
     @property
     def name(self) -> str: ...
     @property
@@ -30,3 +38,5 @@ class Kernel:
     def device(self) -> int: ...
     @property
     def function(self) -> int: ...
+
+def program_kernel(program: Program, name: str, signature: str, sizes: tuple[int, ...] = ..., /) -> Kernel: ...

@@ -10,11 +10,15 @@
 
 /* What the pointers of one launch have in common. */
 typedef struct {
-    int device; /* the kernel's */
+    int device; /* a bound kernel's; else that of the first array to be on one, and CL_ANY_DEVICE until then */
+    bool is_bound;
     cl_ordering ordering;
     cl_arena arena; /* keeps what producers exported until the launch has been made */
     /* The library that was last asked for its current stream. Its other arrays would get the same answer. */
     const void *asked;
+    /* The torch tensors behind pointers that are not const, borrowed. There is room for one for each parameter. */
+    PyObject **written;
+    Py_ssize_t written_count;
 } cl_launch_arrays;
 
 enum { CL_ANY_DEVICE = -1 };
@@ -26,11 +30,33 @@ typedef struct {
     bool is_contiguous, is_readonly, is_empty;
 } cl_device_array;
 
+/* What the driver knows about an address. `type` is a CUmemorytype, or 0 for memory that it does not know. */
+typedef struct {
+    int type, is_managed, device;
+    CUcontext context;
+    uint64_t device_address; /* 0 if it cannot tell, as with no context current */
+} cl_memory;
+
+int cl_memory_at(uint64_t address, cl_memory *out);
+
+/* Sets the device of an array whose protocol does not state one, or states the host. If the GPU cannot reach the
+   array, refuses it as being in `place`. Returns 0 or -1. */
+int cl_array_locate(PyObject *object, const char *place, cl_device_array *array);
+
 /* Each reader describes an array, checks it against the parameter, notes its owner's stream and writes its
-   address to `cell`. Returns 0, or -1 with an exception that does not yet say which argument it was. */
+   address to `cell`. Returns 0, or -1 with an exception that does not yet say which argument it was.
+   cl_read_exchange returns 1 if it has to know the launch's device first. */
 typedef int cl_array_reader(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *protocol,
                             PyObject *object, cl_value *cell);
-cl_array_reader cl_read_exchange, cl_read_capsule, cl_read_interface, cl_read_cupy;
+cl_array_reader cl_read_exchange, cl_read_capsule, cl_read_numpy, cl_read_cupy;
+
+/* The same for an object whose __cuda_array_interface__ has been fetched. */
+int cl_read_interface(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *interface,
+                      PyObject *object, cl_value *cell);
+
+/* Notes the device that an array with __dlpack__ states, and leaves its type in `cell` for cl_read_capsule.
+   Returns 1 or -1. */
+int cl_announce_capsule(cl_launch_arrays *arrays, PyObject *object, cl_value *cell);
 
 /* Whether the object has an array interface that lets it be written: 1, 0 or -1. */
 int cl_interface_is_writable(PyObject *object);
@@ -38,10 +64,23 @@ int cl_interface_is_writable(PyObject *object);
 /* Refuses an array that is not in memory that a CUDA kernel can reach. Returns -1. */
 CL_COLD int cl_refuse_memory(PyObject *object, const char *place);
 
-/* Converts any pointer argument. __dlpack__ must be told the launch's stream, so until `is_last_pass` an array
-   that needs it is left for later: that returns 1. */
-int cl_pointer_from(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *object, cl_value *cell,
-                    bool is_last_pass);
+/* Converts any pointer argument. An array that must know the launch's device or stream, as __dlpack__ must, is left
+   for later: that returns 1, and once those are settled cl_read_exchange or cl_read_capsule gets the same cell. */
+int cl_pointer_from(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *object, cl_value *cell);
+
+/* For an array whose owner is the host, or names no stream: it may be read or freed as soon as the call returns. */
+CL_INLINE void cl_arrays_wait_after(cl_launch_arrays *arrays) {
+    arrays->ordering.waits_after = !arrays->ordering.is_given;
+}
+
+CL_INLINE int cl_arrays_use_device(cl_launch_arrays *arrays, int device) {
+    if (arrays->device == CL_ANY_DEVICE)
+        arrays->device = device;
+    if (device == arrays->device || device == CL_ANY_DEVICE)
+        return 0;
+    return cl_refuse(PyExc_ValueError, "expected an array on device %d, where %s, got one on device %d", arrays->device,
+                     arrays->is_bound ? "the kernel is" : "those before it are", device);
+}
 
 CL_INLINE bool cl_is_aligned(const cl_kernel_parameter *parameter, uint64_t address) {
     return !parameter->element || !(address & (parameter->element->type.size - 1));
@@ -55,11 +94,10 @@ CL_INLINE int cl_check_alignment(const cl_kernel_parameter *parameter, uint64_t 
 }
 
 /* The check that every reader ends with. */
-CL_INLINE int cl_array_check(const cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
+CL_INLINE int cl_array_check(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
                              const cl_device_array *array, cl_value *cell) {
-    if (array->device != arrays->device && array->device != CL_ANY_DEVICE)
-        return cl_refuse(PyExc_ValueError, "expected an array on device %d, where the kernel is, got one on device %d",
-                         arrays->device, array->device);
+    if (cl_arrays_use_device(arrays, array->device) < 0)
+        return -1;
     if (parameter->element && array->element != parameter->element)
         return cl_refuse(PyExc_TypeError, "expected an array of %s, got one of %s", parameter->element->type.name,
                          array->element ? array->element->type.name : "another type");

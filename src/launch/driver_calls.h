@@ -36,6 +36,8 @@ enum { CL_NOT_LOADED = -1 };
 
 /* Raises CudaError for any status but CL_NOT_LOADED. Returns -1. */
 CL_COLD int cl_driver_failed(const char *function, int status);
+/* The same, with `reason`, a str, in place of the driver's own words unless it is NULL. */
+CL_COLD int cl_driver_failed_because(const char *function, int status, PyObject *reason);
 
 CL_INLINE int cl_driver_check(const char *function, int status) {
     return CL_LIKELY(status == CUDA_SUCCESS) ? 0 : cl_driver_failed(function, status);

@@ -1,10 +1,14 @@
-/* The Kernel class and its module: makes a Kernel, checking the signature against the real function. */
-#include "kernel.h"
+/* The Kernel class and its module: makes and copies Kernels, checking the signature against the real function. */
+#include "launch.h"
 
 #include "by_value.h"
 #include "errors.h"
 #include "objects.h"
 #include "trace.h"
+
+static PyTypeObject kernel_type;
+
+/* ---- Making one ---- */
 
 static int handle_from(PyObject *object, cl_value *out) {
     static const char *const classes[] = {"CUfunction", "CUkernel", "cudaFunction_t", "cudaKernel_t"};
@@ -27,19 +31,37 @@ static int bind_context(cl_kernel *self) {
 /* An int does not say whether it is a function or a kernel, but the driver tells them apart. */
 static int bind_function(cl_kernel *self, void *handle) {
     const char *name = NULL;
-    self->function = handle;
-    int status = CL_DRIVER_STATUS(cuFuncGetName, &name, self->function), limit = 0;
+    CUfunction function = handle;
+    int status = CL_DRIVER_STATUS(cuFuncGetName, &name, function), limit = 0;
     if (status == CUDA_ERROR_INVALID_HANDLE) {
-        if (CL_DRIVER(cuKernelGetFunction, &self->function, handle) < 0)
+        if (CL_DRIVER(cuKernelGetFunction, &function, handle) < 0)
             return -1;
-        status = CL_DRIVER_STATUS(cuFuncGetName, &name, self->function);
+        status = CL_DRIVER_STATUS(cuFuncGetName, &name, function);
     }
     if (cl_driver_check("cuFuncGetName", status) < 0 ||
-        CL_DRIVER(cuFuncGetAttribute, &limit, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, self->function) < 0)
+        CL_DRIVER(cuFuncGetAttribute, &limit, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function) < 0)
         return -1;
-    self->shared_limit = (unsigned)limit;
+    self->handle = function;
+    if (self->device < CL_KNOWN_DEVICES)
+        self->limits[self->device].shared = (unsigned)limit;
     self->name = PyUnicode_FromFormat("%s", name ? name : "kernel");
     return self->name ? 0 : -1;
+}
+
+int cl_kernel_load(cl_kernel *kernel) {
+    PyObject *method = CL_NAME("_handle");
+    PyObject *number = method ? PyObject_CallMethodOneArg(kernel->owner, method, kernel->name) : NULL;
+    cl_value handle = {0};
+    int outcome = number ? cl_integer_from(&cl_type_address, number, &handle) : -1;
+    Py_XDECREF(number);
+    if (outcome == 0)
+        kernel->handle = handle.p; /* threads that race get the same one */
+    return outcome;
+}
+
+int cl_kernel_function(const cl_kernel *kernel, CUfunction *out) {
+    *out = kernel->handle;
+    return kernel->context ? 0 : CL_DRIVER(cuKernelGetFunction, out, kernel->handle);
 }
 
 static int place_parameter(cl_kernel *self, Py_ssize_t index, size_t size) {
@@ -53,27 +75,49 @@ static int place_parameter(cl_kernel *self, Py_ssize_t index, size_t size) {
     return 0;
 }
 
-static int ask_parameter(const cl_kernel *self, Py_ssize_t index, size_t *size) {
+static int ask_parameter(CUfunction function, Py_ssize_t index, size_t *size) {
     size_t offset;
-    return CL_DRIVER_STATUS(cuFuncGetParamInfo, self->function, (size_t)index, &offset, size);
+    return CL_DRIVER_STATUS(cuFuncGetParamInfo, function, (size_t)index, &offset, size);
+}
+
+static int check_count(const cl_kernel *self, Py_ssize_t count) {
+    if (count == self->parameters.count)
+        return 0;
+    return cl_refuse(PyExc_TypeError, "%U has %zd parameters, but the signature has %zd", self->name, count,
+                     self->parameters.count);
 }
 
 static int check_parameters(cl_kernel *self) {
+    CUfunction function;
+    if (cl_kernel_function(self, &function) < 0)
+        return -1;
     /* The driver refuses the first index past the end. No kernel has more than 32 KB of parameters. */
     Py_ssize_t count = 0;
     size_t size = 0;
     int status;
-    while ((status = ask_parameter(self, count, &size)) == CUDA_SUCCESS && count <= INT16_MAX)
+    while ((status = ask_parameter(function, count, &size)) == CUDA_SUCCESS && count <= INT16_MAX)
         count++;
     if (status != CUDA_ERROR_INVALID_VALUE && cl_driver_check("cuFuncGetParamInfo", status) < 0)
         return -1;
-    if (count != self->parameters.count)
-        return cl_refuse(PyExc_TypeError, "%U has %zd parameters, but the signature has %zd", self->name, count,
-                         self->parameters.count);
+    if (check_count(self, count) < 0)
+        return -1;
     for (Py_ssize_t i = 0; i < count; i++)
-        if (cl_driver_check("cuFuncGetParamInfo", ask_parameter(self, i, &size)) < 0 ||
+        if (cl_driver_check("cuFuncGetParamInfo", ask_parameter(function, i, &size)) < 0 ||
             place_parameter(self, i, size) < 0)
             return -1;
+    return 0;
+}
+
+/* For a copy, which has its original's word for the sizes and so needs no driver. */
+static int restore_parameters(cl_kernel *self, PyObject *sizes) {
+    static const cl_type size_type = {"a parameter's size", CL_RANGE(uint16_t)};
+    if (check_count(self, PyTuple_GET_SIZE(sizes)) < 0)
+        return -1;
+    for (Py_ssize_t i = 0; i < self->parameters.count; i++) {
+        cl_value size;
+        if (cl_integer_from(&size_type, PyTuple_GET_ITEM(sizes, i), &size) < 0 || place_parameter(self, i, size.u) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -90,22 +134,105 @@ static PyObject *launch_traced(PyObject *self, PyObject *const *args, size_t nar
     return cl_trace_call(((cl_kernel *)self)->name, cl_kernel_launch, self, args, nargsf, kwnames);
 }
 
-static PyObject *kernel_new(PyTypeObject *cls, PyObject *args, PyObject *kwargs) {
+static cl_kernel *allocate(PyObject *owner) {
+    cl_kernel *self = (cl_kernel *)kernel_type.tp_alloc(&kernel_type, 0);
+    if (self) {
+        self->call = cl_tracing ? launch_traced : cl_kernel_launch;
+        self->owner = Py_NewRef(owner);
+    }
+    return self;
+}
+
+static PyObject *kernel_new(PyTypeObject *Py_UNUSED(cls), PyObject *args, PyObject *kwargs) {
     PyObject *function, *signature, *owner = Py_None;
     if (!PyArg_ParseTupleAndKeywords(args, kwargs, "OU|$O:Kernel", (char *[]){"function", "signature", "owner", NULL},
                                      &function, &signature, &owner))
         return NULL;
-    cl_kernel *self = (cl_kernel *)cls->tp_alloc(cls, 0);
-    if (!self)
-        return NULL;
-    self->call = cl_tracing ? launch_traced : cl_kernel_launch;
-    self->owner = Py_NewRef(owner);
-    if (fill(self, function, signature) < 0) {
+    cl_kernel *self = allocate(owner);
+    if (self && fill(self, function, signature) < 0) {
         cl_error_at("Kernel()");
         Py_CLEAR(self);
     }
     return (PyObject *)self;
 }
+
+/* With `sizes` it makes a copy, which loads nothing until it is used. Without, a context is current. */
+static PyObject *make_for_program(PyObject *program, PyObject *name, PyObject *signature, PyObject *sizes, int device) {
+    cl_kernel *self = allocate(program);
+    if (!self)
+        return NULL;
+    self->name = Py_NewRef(name);
+    self->device = device;
+    if (!sizes && cl_kernel_load(self) < 0) {
+        Py_CLEAR(self);
+    } else if (cl_parameters_parse(signature, &self->parameters) < 0 ||
+               (sizes ? restore_parameters(self, sizes) < 0
+                      : CL_DRIVER(cuCtxGetDevice, &self->device) < 0 || check_parameters(self) < 0)) {
+        cl_error_at("kernel(%R)", name);
+        Py_CLEAR(self);
+    }
+    return (PyObject *)self;
+}
+
+static PyObject *program_kernel(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *program, *name, *signature, *sizes = NULL;
+    if (!PyArg_ParseTuple(args, "OUU|O!:program_kernel", &program, &name, &signature, &PyTuple_Type, &sizes))
+        return NULL;
+    return make_for_program(program, name, signature, sizes, 0);
+}
+
+/* ---- Copies ---- */
+
+static PyObject *sizes_of(const cl_kernel *self) {
+    PyObject *sizes = PyTuple_New(self->parameters.count);
+    for (Py_ssize_t i = 0; sizes && i < self->parameters.count; i++) {
+        PyObject *size = PyLong_FromLong(self->parameters.items[i].size);
+        if (size)
+            PyTuple_SET_ITEM(sizes, i, size);
+        else
+            Py_CLEAR(sizes);
+    }
+    return sizes;
+}
+
+/* The device is left out, since another process may number its devices otherwise. */
+static PyObject *kernel_reduce(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    const cl_kernel *self = (cl_kernel *)object;
+    if (self->context)
+        return PyErr_Format(
+            PyExc_TypeError,
+            "cannot pickle the Kernel %U: its handle means nothing in another process. Take it from a Program",
+            self->name);
+    PyObject *make = cl_import("culean._launch", "program_kernel");
+    PyObject *signature = make ? cl_parameters_text(&self->parameters) : NULL,
+             *sizes = signature ? sizes_of(self) : NULL;
+    PyObject *reduced = sizes ? Py_BuildValue("O(OOOO)", make, self->owner, self->name, signature, sizes) : NULL;
+    Py_XDECREF(sizes);
+    Py_XDECREF(signature);
+    Py_XDECREF(make);
+    return reduced;
+}
+
+/* Nothing about a Kernel can be changed, so it is its own shallow copy, as a function is. */
+static PyObject *kernel_copy(PyObject *self, PyObject *Py_UNUSED(ignored)) { return Py_NewRef(self); }
+
+static PyObject *kernel_deepcopy(PyObject *object, PyObject *memo) {
+    const cl_kernel *self = (cl_kernel *)object;
+    if (self->context)
+        return Py_NewRef(object);
+    PyObject *deepcopy = cl_import("copy", "deepcopy");
+    PyObject *program = deepcopy ? PyObject_CallFunctionObjArgs(deepcopy, self->owner, memo, NULL) : NULL;
+    PyObject *signature = program ? cl_parameters_text(&self->parameters) : NULL,
+             *sizes = signature ? sizes_of(self) : NULL;
+    PyObject *copy = sizes ? make_for_program(program, self->name, signature, sizes, self->device) : NULL;
+    Py_XDECREF(sizes);
+    Py_XDECREF(signature);
+    Py_XDECREF(program);
+    Py_XDECREF(deepcopy);
+    return copy;
+}
+
+/* ---- The class ---- */
 
 /* There is no tp_clear: the code must stay loaded while the Kernel can be called, and a cycle has other links. */
 static int kernel_traverse(PyObject *self, visitproc visit, void *arg) {
@@ -127,12 +254,34 @@ static PyObject *get_signature(PyObject *self, void *Py_UNUSED(closure)) {
     return cl_parameters_text(&((cl_kernel *)self)->parameters);
 }
 
+static PyObject *get_device(PyObject *object, void *Py_UNUSED(closure)) {
+    cl_kernel *self = (cl_kernel *)object;
+    int device = 0;
+    if ((!self->handle && cl_kernel_load(self) < 0) || cl_choose_device(self, NULL, &device) < 0)
+        return NULL;
+    return PyLong_FromLong(device);
+}
+
+static PyObject *get_function(PyObject *object, void *Py_UNUSED(closure)) {
+    cl_kernel *self = (cl_kernel *)object;
+    if (self->context)
+        return PyLong_FromVoidPtr(self->handle);
+    CUcontext context;
+    CUfunction function;
+    if ((!self->handle && cl_kernel_load(self) < 0) || cl_choose_context(self, NULL, &context) < 0 ||
+        CL_DRIVER(cuCtxPushCurrent, context) < 0)
+        return NULL;
+    int outcome = cl_kernel_function(self, &function);
+    return CL_DRIVER_FINALLY(outcome, cuCtxPopCurrent, &context) < 0 ? NULL : PyLong_FromVoidPtr(function);
+}
+
 static PyObject *kernel_repr(PyObject *object) {
     const cl_kernel *self = (cl_kernel *)object;
     PyObject *signature = get_signature(object, NULL);
-    PyObject *text = signature
+    PyObject *text = !signature ? NULL
+                     : self->context
                          ? PyUnicode_FromFormat("<Kernel %V(%U) on device %d>", self->name, "", signature, self->device)
-                         : NULL;
+                         : PyUnicode_FromFormat("<Kernel %V(%U)>", self->name, "", signature);
     Py_XDECREF(signature);
     return text;
 }
@@ -142,8 +291,8 @@ static PyTypeObject kernel_type = {
     .tp_doc = "Kernel(function, signature, *, owner=None)\n--\n\n"
               "A CUDA function whose launches are checked against a signature such as 'f32, const *f32, *f32, u64'.\n\n"
               "Launch it with kernel(grid, block, *arguments, stream=None, shared=0, cluster=None,\n"
-              "cooperative=False, programmatic=False). It belongs to the context that is current when it is\n"
-              "made, and keeps `owner` alive.",
+              "cooperative=False, programmatic=False). One that is made from a handle belongs to the context\n"
+              "that is current then, and keeps `owner` alive. A Program's runs in any context.",
     .tp_basicsize = sizeof(cl_kernel),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL,
     .tp_new = kernel_new,
@@ -153,14 +302,27 @@ static PyTypeObject kernel_type = {
     .tp_call = PyVectorcall_Call,
     .tp_vectorcall_offset = offsetof(cl_kernel, call),
     .tp_weaklistoffset = offsetof(cl_kernel, weak_references),
-    .tp_members =
-        (PyMemberDef[]){
-            {"name", T_OBJECT_EX, offsetof(cl_kernel, name), READONLY, "The function's name in the compiled code."},
-            {"device", T_INT, offsetof(cl_kernel, device), READONLY, "The number of the device that it runs on."},
-            {"function", T_ULONG, offsetof(cl_kernel, function), READONLY, "The CUfunction, as an int."},
+    .tp_methods =
+        (PyMethodDef[]){
+            {"__reduce__", kernel_reduce, METH_NOARGS},
+            {"__copy__", kernel_copy, METH_NOARGS},
+            {"__deepcopy__", kernel_deepcopy, METH_O},
             {0},
         },
-    .tp_getset = (PyGetSetDef[]){{"signature", get_signature, NULL, "The signature, evenly spaced."}, {0}},
+    .tp_members =
+        (PyMemberDef[]){
+            {"name", T_OBJECT_EX, offsetof(cl_kernel, name), READONLY,
+             "The name that the Program was asked for, or that of the handle's function."},
+            {0},
+        },
+    .tp_getset =
+        (PyGetSetDef[]){
+            {"signature", get_signature, NULL, "The signature, evenly spaced."},
+            {"device", get_device, NULL,
+             "The number of the device on which this thread would launch it without arrays."},
+            {"function", get_function, NULL, "The CUfunction in the context of such a launch, as an int."},
+            {0},
+        },
 };
 
 static int execute(PyObject *module) {
@@ -168,13 +330,18 @@ static int execute(PyObject *module) {
     if (!engine)
         return -1;
     Py_DECREF(engine);
-    return PyModule_AddType(module, &kernel_type);
+    return cl_objects_ready() < 0 ? -1 : PyModule_AddType(module, &kernel_type);
 }
 
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "culean._launch",
     .m_doc = "Checked kernel launches.",
+    .m_methods =
+        (PyMethodDef[]){
+            {"program_kernel", program_kernel, METH_VARARGS, "Makes a Program's Kernel. Pickles name this function."},
+            {0},
+        },
     .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, (void *)execute}, CL_MODULE_SLOTS},
 };
 

@@ -13,14 +13,39 @@ int cl_get_integer(PyObject *object, PyObject *name, const cl_type *type, cl_val
     return outcome;
 }
 
+/* Held, since the interpreter lets go of it at exit, before the last finalizers have run. */
+static PyObject *_Atomic modules;
+
+int cl_objects_ready(void) { return cl_publish(&modules, cl_import("sys", "modules")) ? 0 : -1; }
+
+int cl_is_imported(PyObject *module) { return module ? PyDict_Contains(modules, module) : -1; }
+
+int cl_get_imported(PyObject *module, PyObject *name, PyObject **out) {
+    PyObject *loaded = *out = NULL;
+    int found = module && name ? PyDict_GetItemRef(modules, module, &loaded) : -1;
+    if (found > 0)
+        found = cl_get_optional(loaded, name, out);
+    Py_XDECREF(loaded);
+    return found;
+}
+
+PyObject *cl_call_helper(PyObject *function, PyObject *argument) {
+    PyObject *answer = function ? PyObject_CallFunctionObjArgs(function, argument, NULL) : NULL;
+    if (!answer && (PyErr_ExceptionMatches(PyExc_ValueError) || PyErr_ExceptionMatches(PyExc_TypeError))) {
+        PyObject *error = PyErr_GetRaisedException();
+        Py_CLEAR(((PyBaseExceptionObject *)error)->traceback);
+        PyErr_SetRaisedException(error);
+    }
+    return answer;
+}
+
 int cl_is_instance_of(PyObject *object, const char *module, const char *name) {
-    PyObject *module_name = PyUnicode_FromString(module), *class_name = PyUnicode_FromString(name), *cls = NULL;
-    PyObject *loaded = module_name && class_name ? PyImport_GetModule(module_name) : NULL;
-    int found = loaded ? cl_get_optional(loaded, class_name, &cls) : PyErr_Occurred() ? -1 : 0;
+    PyObject *module_name = PyUnicode_FromString(module), *cls = NULL;
+    PyObject *class_name = module_name ? PyUnicode_FromString(name) : NULL;
+    int found = cl_get_imported(module_name, class_name, &cls);
     if (found > 0)
         found = PyType_Check(cls) && PyObject_TypeCheck(object, (PyTypeObject *)cls);
     Py_XDECREF(cls);
-    Py_XDECREF(loaded);
     Py_XDECREF(class_name);
     Py_XDECREF(module_name);
     return found;

@@ -1,4 +1,4 @@
-/* Looks at the first object of each class, and picks the quickest protocol that tells enough. */
+/* Looks at each class once, and picks the quickest protocol that tells enough. */
 #include "protocols.h"
 
 #include "errors.h"
@@ -8,10 +8,10 @@
 const cl_protocol *_Atomic cl_protocols[CL_PROTOCOL_SLOTS + CL_PROTOCOL_PROBES];
 
 /* Leaves NULL in `out` unless the class has a table of a version that we know. */
-static int find_exchange(PyTypeObject *type, const cl_dlpack_exchange **out) {
+static int find_exchange(PyObject *type, const cl_dlpack_exchange **out) {
     static const char name[] = "dlpack_exchange_api";
     PyObject *capsule;
-    if (cl_get_optional((PyObject *)type, CL_NAME("__dlpack_c_exchange_api__"), &capsule) < 0)
+    if (cl_get_optional(type, CL_NAME("__dlpack_c_exchange_api__"), &capsule) < 0)
         return -1;
     *out = PyCapsule_IsValid(capsule, name) ? PyCapsule_GetPointer(capsule, name) : NULL;
     while (*out && (*out)->major != CL_DLPACK_MAJOR)
@@ -20,41 +20,49 @@ static int find_exchange(PyTypeObject *type, const cl_dlpack_exchange **out) {
     return 0;
 }
 
-/* An interface that does not name its stream, as JAX's does not, gives no way to wait for the array's producer. */
-static int interface_names_stream(PyObject *object) {
-    PyObject *interface = cl_get(object, CL_NAME("__cuda_array_interface__"));
-    if (!interface && !PyErr_ExceptionMatches(PyExc_Exception))
-        return -1;
-    PyErr_Clear();
-    bool named = interface && PyDict_Check(interface) && PyMapping_HasKeyString(interface, "stream");
-    Py_XDECREF(interface);
-    return named;
+int cl_torch_exchange(const cl_dlpack_exchange **out) {
+    PyObject *cls;
+    *out = NULL;
+    int found = cl_get_imported(CL_NAME("torch"), CL_NAME("Tensor"), &cls);
+    int outcome = found > 0 ? find_exchange(cls, out) : found;
+    Py_XDECREF(cls);
+    return outcome;
 }
 
 /* Returns a cl_source, or -1. */
-static int choose(PyObject *object, bool has_exchange) {
-    int found;
-    if (has_exchange)
-        return (found = cl_is_instance_of(object, "torch", "Tensor")) < 0 ? -1
-               : found                                                    ? CL_FROM_TORCH
-                                                                          : CL_FROM_EXCHANGE;
+static int choose(PyObject *object) {
+    static const struct {
+        const char *module, *name;
+        cl_source source;
+    } known[] = {
+        {"numpy", "integer", CL_FROM_INTEGER}, /* which may have __dlpack__ too */
+        {"numpy", "ndarray", CL_FROM_NUMPY},
+        {"cupy", "ndarray", CL_FROM_CUPY},
+        {"cuda.core", "Buffer", CL_FROM_BUFFER},
+    };
+    if (PyLong_CheckExact(object))
+        return CL_FROM_INTEGER;
     if (cl_is_handle_named(object, "CUdeviceptr") || cl_is_handle_named(object, "CUdeviceptr_v2"))
         return CL_FROM_HANDLE;
-    if ((found = cl_is_instance_of(object, "numpy", "integer"))) /* which may have __dlpack__ too */
-        return found < 0 ? -1 : CL_FROM_INTEGER;
-    if ((found = cl_is_instance_of(object, "cupy", "ndarray")))
-        return found < 0 ? -1 : CL_FROM_CUPY;
-    if ((found = cl_is_instance_of(object, "cuda.core", "Buffer")))
-        return found < 0 ? -1 : CL_FROM_BUFFER;
-    if ((found = cl_has_attribute(object, "__dlpack__"))) {
-        found = found < 0 ? -1 : interface_names_stream(object);
-        return found < 0 ? -1 : found ? CL_FROM_INTERFACE : CL_FROM_CAPSULE;
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        int found = cl_is_instance_of(object, known[i].module, known[i].name);
+        if (found)
+            return found < 0 ? -1 : (int)known[i].source;
     }
-    if ((found = cl_has_attribute(object, "__cuda_array_interface__")))
-        return found < 0 ? -1 : CL_FROM_INTERFACE;
-    if (PyIndex_Check(object) && !PyBool_Check(object) && !cl_is_handle(object))
-        return CL_FROM_INTEGER;
-    return cl_refuse_type("an array on the GPU, a CUdeviceptr, an address or None", object);
+    return CL_FROM_OBJECT;
+}
+
+static int study(PyObject *object, cl_protocol *out) {
+    const cl_dlpack_exchange *of_torch = NULL;
+    int is_torch = cl_is_instance_of(object, "torch", "Tensor");
+    if (is_torch < 0 || find_exchange((PyObject *)out->type, &out->exchange) < 0 ||
+        (is_torch && cl_torch_exchange(&of_torch) < 0))
+        return -1;
+    int source = out->exchange ? CL_FROM_EXCHANGE : choose(object);
+    out->source = source < 0 ? CL_FROM_OBJECT : (cl_source)source;
+    out->is_torch = is_torch;
+    out->is_writable = of_torch && out->exchange == of_torch;
+    return source < 0 ? -1 : 0;
 }
 
 /* Threads that race may each add the class; the first entry is the one that is found. */
@@ -76,11 +84,9 @@ static void remember(const cl_protocol *protocol) {
 
 int cl_protocol_learn(PyObject *object, cl_protocol *out) {
     out->type = (PyTypeObject *)Py_NewRef(Py_TYPE(object));
-    int source = find_exchange(out->type, &out->exchange) < 0 ? -1 : choose(object, out->exchange != NULL);
-    if (source >= 0) {
-        out->source = (cl_source)source;
+    int outcome = study(object, out);
+    if (outcome == 0)
         remember(out);
-    }
     Py_DECREF(out->type);
-    return source < 0 ? -1 : 0;
+    return outcome;
 }

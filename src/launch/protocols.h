@@ -1,4 +1,4 @@
-/* Decides, once for each class, how its objects give a device address. */
+/* Decides, once for each class, how its objects give a device address. No object has a say in that. */
 #ifndef CULEAN_PROTOCOLS_H
 #define CULEAN_PROTOCOLS_H
 
@@ -6,18 +6,19 @@
 
 typedef enum {
     CL_FROM_INTEGER,
-    CL_FROM_HANDLE,    /* CUdeviceptr */
-    CL_FROM_EXCHANGE,  /* DLPack's table of C functions */
-    CL_FROM_TORCH,     /* that table too, with what is known about torch */
-    CL_FROM_CUPY,      /* its attributes */
-    CL_FROM_INTERFACE, /* __cuda_array_interface__ */
-    CL_FROM_CAPSULE,   /* __dlpack__ */
-    CL_FROM_BUFFER,    /* cuda.core's Buffer: __dlpack__ too, but it has no element type and knows no stream */
+    CL_FROM_HANDLE,   /* CUdeviceptr */
+    CL_FROM_EXCHANGE, /* DLPack's table of C functions */
+    CL_FROM_CUPY,     /* its attributes */
+    CL_FROM_NUMPY,    /* __array_interface__, of memory that may be page-locked or managed */
+    CL_FROM_BUFFER,   /* cuda.core's Buffer: __dlpack__, but it has no element type and knows no stream */
+    CL_FROM_OBJECT,   /* whichever of __cuda_array_interface__, __dlpack__ and __index__ each object has */
 } cl_source;
 
 typedef struct {
     PyTypeObject *type;
     cl_source source;
+    bool is_torch;
+    bool is_writable; /* its table is that of torch.Tensor, which exports nothing as read-only */
     const cl_dlpack_exchange *exchange;
 } cl_protocol;
 
@@ -32,7 +33,10 @@ CL_INLINE size_t cl_protocol_slot(const PyTypeObject *type) {
 
 CL_COLD int cl_protocol_learn(PyObject *object, cl_protocol *out);
 
-/* Returns 0, or -1 with TypeError for an object that is no pointer. */
+/* The table of torch.Tensor, or NULL if torch has not been imported or has none. Returns 0 or -1. */
+int cl_torch_exchange(const cl_dlpack_exchange **out);
+
+/* Returns 0 or -1. */
 CL_INLINE int cl_protocol_of(PyObject *object, cl_protocol *out) {
     size_t first = cl_protocol_slot(Py_TYPE(object));
     for (size_t i = first; i < first + CL_PROTOCOL_PROBES; i++) {

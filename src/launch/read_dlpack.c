@@ -4,11 +4,21 @@
 #include "by_value.h"
 #include "errors.h"
 #include "objects.h"
+#include "torch_tensors.h"
 
 static int check_device_type(PyObject *object, int64_t type) {
-    if (CL_LIKELY(type == CL_DLPACK_CUDA) || type == CL_DLPACK_CUDA_HOST || type == CL_DLPACK_CUDA_MANAGED)
+    if (type == CL_DLPACK_CUDA || type == CL_DLPACK_CPU || type == CL_DLPACK_CUDA_HOST ||
+        type == CL_DLPACK_CUDA_MANAGED)
         return 0;
-    return cl_refuse_memory(object, type == CL_DLPACK_CPU ? "host memory" : "the memory of another kind of device");
+    return cl_refuse_memory(object, "the memory of another kind of device");
+}
+
+/* What a producer calls the CPU's memory may be page-locked or managed: torch's pinned tensors are. */
+static int place_off_device(cl_launch_arrays *arrays, PyObject *object, int type, cl_device_array *array) {
+    array->device = CL_ANY_DEVICE;
+    if (type != CL_DLPACK_CUDA_MANAGED)
+        cl_arrays_wait_after(arrays);
+    return type == CL_DLPACK_CPU ? cl_array_locate(object, "host memory", array) : check_device_type(object, type);
 }
 
 CL_INLINE bool has_element(const cl_dlpack_tensor *tensor, const cl_element *element) {
@@ -23,47 +33,36 @@ static const cl_element *element_of(const cl_dlpack_tensor *tensor) {
 }
 
 /* Fills in all of `array` but is_readonly. */
-CL_INLINE int describe(const cl_kernel_parameter *parameter, PyObject *object, const cl_dlpack_tensor *tensor,
-                       cl_device_array *array) {
+CL_INLINE int describe(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *object,
+                       const cl_dlpack_tensor *tensor, cl_device_array *array) {
     array->address = (uintptr_t)tensor->data + tensor->byte_offset;
-    array->device = tensor->device_type == CL_DLPACK_CUDA ? tensor->device : CL_ANY_DEVICE;
+    array->device = tensor->device;
     array->element =
         !parameter->element || has_element(tensor, parameter->element) ? parameter->element : element_of(tensor);
     array->is_contiguous = true;
     uint64_t step = 1;
     for (int i = tensor->dimensions - 1; i >= 0; i--)
         cl_array_add_dimension(array, &step, tensor->shape[i], tensor->strides ? tensor->strides[i] : (int64_t)step);
-    return check_device_type(object, tensor->device_type);
+    return CL_LIKELY(tensor->device_type == CL_DLPACK_CUDA)
+               ? 0
+               : place_off_device(arrays, object, tensor->device_type, array);
 }
 
-static int describe_managed(const cl_kernel_parameter *parameter, PyObject *object, const cl_dlpack_managed *managed,
-                            cl_device_array *array) {
-    if (managed->major != CL_DLPACK_MAJOR)
-        return cl_refuse(PyExc_BufferError, "expected DLPack version 1, got version %u", managed->major);
-    if (managed->flags & CL_DLPACK_COPIED)
-        return cl_refuse(PyExc_BufferError, "the array exported a copy of itself, which would not outlive the launch");
+/* Returns the tensor, or NULL with an exception. */
+static const cl_dlpack_tensor *open_managed(const cl_dlpack_managed *managed, cl_device_array *array) {
+    if (managed->major != CL_DLPACK_MAJOR) {
+        cl_refuse(PyExc_BufferError, "expected DLPack version 1, got version %u", managed->major);
+        return NULL;
+    }
+    if (managed->flags & CL_DLPACK_COPIED) {
+        cl_refuse(PyExc_BufferError, "the array exported a copy of itself, which would not outlive the launch");
+        return NULL;
+    }
     array->is_readonly = managed->flags & CL_DLPACK_READ_ONLY;
-    return describe(parameter, object, &managed->tensor, array);
+    return &managed->tensor;
 }
 
 /* ---- The table ---- */
-
-/* torch conjugates and negates lazily, and its table exports the memory without saying so. A negated view is the
-   imaginary part of a conjugated one, so its strides are even; that spares ordinary tensors the question. */
-CL_INLINE int refuse_lazy_view(PyObject *object, const cl_dlpack_tensor *tensor) {
-    bool is_complex = tensor->code == CL_DLPACK_COMPLEX;
-    if (!is_complex && (tensor->code != CL_DLPACK_FLOAT ||
-                        (tensor->dimensions && tensor->strides && tensor->strides[tensor->dimensions - 1] & 1)))
-        return 0;
-    PyObject *question = is_complex ? CL_NAME("is_conj") : CL_NAME("is_neg");
-    PyObject *answer = question ? PyObject_CallMethodNoArgs(object, question) : NULL;
-    int outcome = answer == Py_False ? 0 : -1;
-    if (answer && outcome < 0)
-        cl_refuse(PyExc_ValueError, "the tensor's memory does not hold its values: call resolve_%s() first",
-                  is_complex ? "conj" : "neg");
-    Py_XDECREF(answer);
-    return outcome;
-}
 
 static void release_export(PyObject *capsule) {
     cl_dlpack_managed *managed = PyCapsule_GetPointer(capsule, NULL);
@@ -74,36 +73,38 @@ static void release_export(PyObject *capsule) {
         PyErr_SetRaisedException(error);
 }
 
-static __attribute__((noinline)) int describe_export(cl_arena *arena, const cl_kernel_parameter *parameter,
-                                                     const cl_dlpack_exchange *exchange, PyObject *object,
-                                                     cl_device_array *array) {
+static __attribute__((noinline)) const cl_dlpack_tensor *
+export_managed(cl_arena *arena, const cl_dlpack_exchange *exchange, PyObject *object, cl_device_array *array) {
     cl_dlpack_managed *managed;
     if (exchange->export_managed(object, &managed) != 0)
-        return -1;
+        return NULL;
     PyObject *capsule = PyCapsule_New(managed, NULL, release_export);
     if (!capsule && managed->release)
         managed->release(managed);
-    return cl_arena_keep(arena, capsule) < 0 ? -1 : describe_managed(parameter, object, managed, array);
+    return cl_arena_keep(arena, capsule) < 0 ? NULL : open_managed(managed, array);
 }
 
 int cl_read_exchange(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *protocol,
                      PyObject *object, cl_value *cell) {
     const cl_dlpack_exchange *exchange = protocol->exchange;
-    bool is_torch = protocol->source == CL_FROM_TORCH;
     cl_device_array array = {0};
-    /* The quick description cannot say that an array is read-only. No torch tensor is. */
-    if (exchange->describe && (is_torch || parameter->is_const)) {
-        cl_dlpack_tensor tensor;
-        if (exchange->describe(object, &tensor) != 0 || describe(parameter, object, &tensor, &array) < 0 ||
-            (is_torch && refuse_lazy_view(object, &tensor) < 0))
-            return -1;
-    } else if (describe_export(&arrays->arena, parameter, exchange, object, &array) < 0) {
+    cl_dlpack_tensor quick;
+    const cl_dlpack_tensor *tensor;
+    /* The quick description cannot say that an array is read-only. */
+    if (exchange->describe && (protocol->is_writable || parameter->is_const))
+        tensor = exchange->describe(object, &quick) == 0 ? &quick : NULL;
+    else
+        tensor = export_managed(&arrays->arena, exchange, object, &array);
+    if (CL_UNLIKELY(!tensor))
+        return protocol->is_torch ? cl_torch_explain(object) : -1;
+    if ((protocol->is_torch && cl_torch_check(object, tensor) < 0) ||
+        describe(arrays, parameter, object, tensor, &array) < 0 || cl_array_check(arrays, parameter, &array, cell) < 0)
         return -1;
-    }
-    if (cl_array_check(arrays, parameter, &array, cell) < 0)
-        return -1;
-    if (arrays->asked == exchange || arrays->ordering.is_given)
+    /* An array that the producer counts as the CPU's has no stream there, and the producer may not know CUDA. */
+    if (arrays->asked == exchange || arrays->ordering.is_given || tensor->device_type == CL_DLPACK_CPU)
         return 0;
+    if (CL_UNLIKELY(arrays->device == CL_ANY_DEVICE))
+        return 1;
     void *stream = NULL;
     if (exchange->current_stream(CL_DLPACK_CUDA, arrays->device, &stream) != 0)
         return -1;
@@ -114,29 +115,38 @@ int cl_read_exchange(cl_launch_arrays *arrays, const cl_kernel_parameter *parame
 
 /* ---- Capsules ---- */
 
-/* A producer on the host refuses a stream in words of its own, so it is asked where it is first. */
-static int check_stated_device(PyObject *object) {
+int cl_announce_capsule(cl_launch_arrays *arrays, PyObject *object, cl_value *cell) {
     PyObject *name = CL_NAME("__dlpack_device__");
     PyObject *pair = name ? PyObject_CallMethodNoArgs(object, name) : NULL;
     if (!pair)
         return -1;
-    cl_value type = {0};
+    cl_value device = {.i = CL_ANY_DEVICE};
     int outcome = PyTuple_Check(pair) && PyTuple_GET_SIZE(pair) == 2
-                      ? cl_integer_from(&cl_type_ordinal, PyTuple_GET_ITEM(pair, 0), &type)
+                      ? cl_integer_from(&cl_type_ordinal, PyTuple_GET_ITEM(pair, 0), cell)
                       : cl_refuse_type("a pair from __dlpack_device__", pair);
+    if (outcome == 0 && cell->i == CL_DLPACK_CUDA)
+        outcome = cl_integer_from(&cl_type_ordinal, PyTuple_GET_ITEM(pair, 1), &device);
     Py_DECREF(pair);
-    return outcome < 0 ? -1 : check_device_type(object, type.i);
+    return outcome < 0 || check_device_type(object, cell->i) < 0 || cl_arrays_use_device(arrays, (int)device.i) < 0 ? -1
+                                                                                                                    : 1;
+}
+
+/* The launch's stream as __dlpack__ takes it: never 0, and None for an array of the CPU's. */
+static PyObject *stream_argument(CUstream stream, int64_t device_type) {
+    if (device_type == CL_DLPACK_CPU)
+        return Py_NewRef(Py_None);
+    int per_thread = stream ? 0 : cl_per_thread_stream();
+    return per_thread < 0 ? NULL
+                          : PyLong_FromVoidPtr(stream       ? stream
+                                               : per_thread ? CU_STREAM_PER_THREAD
+                                                            : CU_STREAM_LEGACY);
 }
 
 /* Calls __dlpack__, which has `stream` wait for the array's producer. */
-static PyObject *export_capsule(PyObject *object, CUstream stream) {
-    int per_thread = stream ? 0 : cl_per_thread_stream();
-    if (!stream) /* the protocol forbids 0 */
-        stream = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-    PyObject *method = per_thread < 0 ? NULL : cl_get(object, CL_NAME("__dlpack__"));
-    PyObject *keywords = method ? Py_BuildValue("{sKs(ii)}", "stream", (unsigned long long)(uintptr_t)stream,
-                                                "max_version", CL_DLPACK_MAJOR, 0)
-                                : NULL;
+static PyObject *export_capsule(PyObject *object, CUstream stream, int64_t device_type) {
+    PyObject *method = cl_get(object, CL_NAME("__dlpack__"));
+    PyObject *told = method ? stream_argument(stream, device_type) : NULL;
+    PyObject *keywords = told ? Py_BuildValue("{sOs(ii)}", "stream", told, "max_version", CL_DLPACK_MAJOR, 0) : NULL;
     PyObject *capsule = keywords ? PyObject_VectorcallDict(method, NULL, 0, keywords) : NULL;
     if (keywords && !capsule && PyErr_ExceptionMatches(PyExc_TypeError)) { /* it is from before version 1 */
         PyErr_Clear();
@@ -144,20 +154,23 @@ static PyObject *export_capsule(PyObject *object, CUstream stream) {
             capsule = PyObject_VectorcallDict(method, NULL, 0, keywords);
     }
     Py_XDECREF(keywords);
+    Py_XDECREF(told);
     Py_XDECREF(method);
     return capsule;
 }
 
-static int describe_capsule(const cl_kernel_parameter *parameter, PyObject *object, PyObject *capsule,
-                            cl_device_array *array) {
+static const cl_dlpack_tensor *open_capsule(const cl_kernel_parameter *parameter, PyObject *object, PyObject *capsule,
+                                            cl_device_array *array) {
     if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
-        return describe_managed(parameter, object, PyCapsule_GetPointer(capsule, "dltensor_versioned"), array);
-    if (!PyCapsule_IsValid(capsule, "dltensor"))
-        return cl_refuse_type("a DLPack capsule from __dlpack__", capsule);
+        return open_managed(PyCapsule_GetPointer(capsule, "dltensor_versioned"), array);
+    if (!PyCapsule_IsValid(capsule, "dltensor")) {
+        cl_refuse_type("a DLPack capsule from __dlpack__", capsule);
+        return NULL;
+    }
     /* The old capsule cannot say whether it may be written, and JAX's must not be. */
     int is_writable = parameter->is_const ? 0 : cl_interface_is_writable(object);
     array->is_readonly = is_writable <= 0;
-    return is_writable < 0 ? -1 : describe(parameter, object, PyCapsule_GetPointer(capsule, "dltensor"), array);
+    return is_writable < 0 ? NULL : PyCapsule_GetPointer(capsule, "dltensor");
 }
 
 int cl_read_capsule(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *protocol,
@@ -165,13 +178,15 @@ int cl_read_capsule(cl_launch_arrays *arrays, const cl_kernel_parameter *paramet
     cl_ordering *ordering = &arrays->ordering;
     cl_device_array array = {0};
     /* The capsule is left unconsumed, so that its own destructor releases the tensor. */
-    PyObject *capsule = check_stated_device(object) < 0 ? NULL : export_capsule(object, ordering->stream);
-    if (cl_arena_keep(&arrays->arena, capsule) < 0 || describe_capsule(parameter, object, capsule, &array) < 0)
+    PyObject *capsule = export_capsule(object, ordering->stream, cell->i);
+    const cl_dlpack_tensor *tensor =
+        cl_arena_keep(&arrays->arena, capsule) < 0 ? NULL : open_capsule(parameter, object, capsule, &array);
+    if (!tensor || describe(arrays, parameter, object, tensor, &array) < 0)
         return -1;
     if (protocol->source == CL_FROM_BUFFER) {
         array.element = parameter->element;
         ordering->waits_before = !ordering->is_given;
     }
-    ordering->waits_after = !ordering->is_given;
+    cl_arrays_wait_after(arrays);
     return cl_array_check(arrays, parameter, &array, cell);
 }

@@ -1,8 +1,9 @@
-/* Reads arrays that describe themselves as NumPy does: through __cuda_array_interface__, or CuPy's attributes. */
+/* Reads arrays that describe themselves as NumPy does: through an array interface, or CuPy's attributes. */
 #include "device_arrays.h"
 
 #include "by_value.h"
 #include "errors.h"
+#include "libraries.h"
 #include "objects.h"
 
 /* `strides` is in bytes, or None for C order. */
@@ -23,7 +24,7 @@ static int read_layout(PyObject *shape, PyObject *strides, uint64_t item_size, c
     return 0;
 }
 
-/* ---- __cuda_array_interface__ ---- */
+/* ---- Array interfaces ---- */
 
 /* The entry, or None where there is none. The arena keeps it, since reading one entry may run code that drops another.
  */
@@ -77,41 +78,42 @@ static int read_type(PyObject *typestr, cl_device_array *array, uint64_t *item_s
     return 0;
 }
 
-/* The interface does not say where its memory is, so the driver is asked. */
-static int locate(PyObject *object, cl_device_array *array) {
-    array->device = CL_ANY_DEVICE;
-    if (array->is_empty || !array->address)
-        return 0;
-    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    int memory = 0, is_managed = 0, device = 0;
-    void *answers[] = {&memory, &is_managed, &device};
-    if (CL_DRIVER(cuPointerGetAttributes, Py_ARRAY_LENGTH(attributes), attributes, answers, array->address) < 0)
-        return -1;
-    if (memory == CU_MEMORYTYPE_DEVICE && !is_managed)
-        array->device = device;
-    return memory ? 0 : cl_refuse_memory(object, "memory that CUDA does not know");
-}
-
-int cl_read_interface(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
-                      const cl_protocol *Py_UNUSED(protocol), PyObject *object, cl_value *cell) {
-    cl_arena *arena = &arrays->arena;
-    PyObject *interface = cl_get(object, CL_NAME("__cuda_array_interface__")), *mask, *typestr, *shape, *strides,
-             *stream;
-    if (cl_arena_keep(arena, interface) < 0 || !(mask = entry_of(arena, interface, CL_NAME("mask"))) ||
+/* An interface does not say where its memory is, so the driver is asked. `place` is for cl_array_locate. */
+static int describe_interface(cl_arena *arena, PyObject *interface, PyObject *object, const char *place,
+                              cl_device_array *array) {
+    PyObject *mask, *typestr, *shape, *strides;
+    if (!(mask = entry_of(arena, interface, CL_NAME("mask"))) ||
         !(typestr = entry_of(arena, interface, CL_NAME("typestr"))) ||
         !(shape = entry_of(arena, interface, CL_NAME("shape"))) ||
-        !(strides = entry_of(arena, interface, CL_NAME("strides"))) ||
-        !(stream = entry_of(arena, interface, CL_NAME("stream"))))
+        !(strides = entry_of(arena, interface, CL_NAME("strides"))))
         return -1;
     if (mask != Py_None)
         return cl_refuse(PyExc_ValueError, "the array has a mask, which the kernel would not see");
-    cl_device_array array = {0};
     uint64_t item_size = 0;
+    if (read_data(arena, interface, array) < 0 || read_type(typestr, array, &item_size) < 0 ||
+        read_layout(shape, strides, item_size, array) < 0)
+        return -1;
+    return cl_array_locate(object, place, array);
+}
+
+int cl_read_numpy(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
+                  const cl_protocol *Py_UNUSED(protocol), PyObject *object, cl_value *cell) {
+    PyObject *interface = cl_get(object, CL_NAME("__array_interface__"));
+    cl_device_array array = {0};
+    if (cl_arena_keep(&arrays->arena, interface) < 0 ||
+        describe_interface(&arrays->arena, interface, object, "host memory", &array) < 0)
+        return -1;
+    cl_arrays_wait_after(arrays);
+    return cl_array_check(arrays, parameter, &array, cell);
+}
+
+int cl_read_interface(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *interface,
+                      PyObject *object, cl_value *cell) {
+    PyObject *stream = entry_of(&arrays->arena, interface, CL_NAME("stream"));
+    cl_device_array array = {0};
     cl_value owner;
-    if (read_data(arena, interface, &array) < 0 || read_type(typestr, &array, &item_size) < 0 ||
-        read_layout(shape, strides, item_size, &array) < 0 || cl_value_from(&cl_type_address, stream, &owner) < 0 ||
-        locate(object, &array) < 0)
+    if (!stream || cl_value_from(&cl_type_address, stream, &owner) < 0 ||
+        describe_interface(&arrays->arena, interface, object, "memory that CUDA does not know", &array) < 0)
         return -1;
     /* By the protocol None needs no ordering, but Numba says None for its default stream: both count as that. */
     cl_ordering_add(&arrays->ordering, owner.p);
@@ -144,20 +146,14 @@ static int read_dtype(PyObject *dtype, cl_device_array *array) {
 }
 
 static int add_cupy_stream(cl_launch_arrays *arrays) {
-    static PyObject *_Atomic slot;
-    if (arrays->asked == &slot || arrays->ordering.is_given)
+    if (arrays->asked == dtypes || arrays->ordering.is_given)
         return 0;
-    PyObject *get_stream = slot ? slot : cl_publish(&slot, cl_import("cupy.cuda", "get_current_stream"));
-    PyObject *device = get_stream ? PyLong_FromLong(arrays->device) : NULL;
-    PyObject *stream = device ? PyObject_CallOneArg(get_stream, device) : NULL;
-    cl_value address;
-    int outcome = cl_get_integer(stream, CL_NAME("ptr"), &cl_type_address, &address);
-    if (outcome == 0)
-        cl_ordering_add(&arrays->ordering, address.p);
-    arrays->asked = &slot;
-    Py_XDECREF(stream);
-    Py_XDECREF(device);
-    return outcome;
+    CUstream stream = NULL;
+    if (cl_cupy_stream(arrays->device, &stream) < 0) /* which takes CL_ANY_DEVICE for the current one */
+        return -1;
+    arrays->asked = (const void *)dtypes;
+    cl_ordering_add(&arrays->ordering, stream);
+    return 0;
 }
 
 /* `_c_contiguous` is not public, so it is only a short cut. Building `flags`, or `shape` and `strides`, takes as long

@@ -17,18 +17,31 @@ static int stream_from_protocol(PyObject *attribute, cl_value *out) {
     return outcome;
 }
 
+/* Returns 1 if the object is a stream of another library, 0 if it is not, or -1. */
+static int foreign_stream_from(PyObject *object, cl_value *out) {
+    PyObject *answer;
+    int found = cl_get_optional(object, CL_NAME("__cuda_stream__"), &answer);
+    if (found > 0) {
+        found = stream_from_protocol(answer, out) < 0 ? -1 : 1;
+    } else if (!found && !PyIndex_Check(object) && (found = cl_is_instance_of(object, "torch", "Stream")) > 0) {
+        answer = cl_call_helper(CL_TORCH_HELPER("stream_handle"), object);
+        found = answer && cl_integer_from(&cl_type_address, answer, out) == 0 ? 1 : -1;
+    }
+    Py_XDECREF(answer);
+    /* torch and CuPy mean the legacy stream by 0, whichever default the bindings use. */
+    if (found > 0 && !out->p && !cl_is_handle(object))
+        out->p = CU_STREAM_LEGACY;
+    return found;
+}
+
 int cl_stream_from_any(PyObject *object, cl_value *out) {
     if (cl_is_handle_named(object, "CUstream"))
         return cl_handle_bits(object, out);
-    PyObject *attribute;
-    int found = cl_get_optional(object, CL_NAME("__cuda_stream__"), &attribute);
-    if (found) {
-        int outcome = found > 0 ? stream_from_protocol(attribute, out) : -1;
-        Py_XDECREF(attribute);
-        return outcome;
-    }
+    int found = foreign_stream_from(object, out);
+    if (found)
+        return found < 0 ? -1 : 0;
     if (!PyIndex_Check(object) || PyBool_Check(object) || cl_is_handle(object))
-        return cl_refuse_type("a stream handle, an int or an object with __cuda_stream__", object);
+        return cl_refuse_type("a stream handle, an int, a torch.Stream or an object with __cuda_stream__", object);
     return cl_integer_from(&cl_type_address, object, out);
 }
 
@@ -42,7 +55,7 @@ static int chain(CUstream earlier, CUstream later) {
 }
 
 /* A wait on the host, or for a stream outside the capture, would ruin the capture or draw that stream into it. */
-static int refuse_if_captured(CUstream stream) {
+int cl_refuse_if_captured(CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     if (CL_DRIVER(cuStreamIsCapturing, stream, &status) < 0)
         return -1;
@@ -52,10 +65,10 @@ static int refuse_if_captured(CUstream stream) {
 }
 
 int cl_order_before(const cl_ordering *ordering) {
-    if (cl_ordering_is_needed(ordering) && refuse_if_captured(ordering->stream) < 0)
+    if (cl_ordering_is_needed(ordering) && cl_refuse_if_captured(ordering->stream) < 0)
         return -1;
     for (size_t i = 0; i < ordering->count; i++)
-        if (refuse_if_captured(ordering->others[i]) < 0)
+        if (cl_refuse_if_captured(ordering->others[i]) < 0)
             return -1;
     if (ordering->waits_before)
         return CL_DRIVER(cuCtxSynchronize, );

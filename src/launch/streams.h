@@ -11,7 +11,7 @@ typedef struct {
     /* Some array's owner works on streams that it does not name, so only the host can wait in its place. */
     bool waits_before, waits_after;
     size_t count;
-    CUstream *others; /* the arrays' other streams; the caller leaves room for one for each parameter */
+    CUstream *others; /* the arrays' other streams; the caller leaves room for each parameter's and library's */
 } cl_ordering;
 
 int cl_stream_from_any(PyObject *object, cl_value *out);
@@ -23,6 +23,11 @@ CL_INLINE int cl_stream_from(PyObject *object, CUstream *out) {
     int outcome = is_read ? 0 : cl_stream_from_any(object, &bits);
     *out = bits.p;
     return outcome;
+}
+
+/* Whether the handle stands for a stream of whichever context is current. */
+CL_INLINE bool cl_is_default_stream(CUstream stream) {
+    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
 /* Notes the stream on which an array's owner works. To an owner, NULL is the legacy stream in either mode. */
@@ -43,7 +48,10 @@ CL_INLINE void cl_ordering_add(cl_ordering *ordering, CUstream stream) {
 
 CL_INLINE bool cl_ordering_is_needed(const cl_ordering *ordering) { return ordering->count || ordering->waits_after; }
 
-/* The two halves of the ordering, around the launch, in the kernel's context. Each returns 0 or -1. */
+/* Refuses a stream that is being captured, for a launch that would have to wait for it or with it. */
+int cl_refuse_if_captured(CUstream stream);
+
+/* The two halves of the ordering, around the launch, in its context. Each returns 0 or -1. */
 int cl_order_before(const cl_ordering *ordering);
 int cl_order_after(const cl_ordering *ordering);
 

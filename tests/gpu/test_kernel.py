@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -35,8 +36,15 @@ extern "C" __global__ void is_cooperative(int *out) {
     asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
     *out = high || low;
 }
+extern "C" __global__ void __launch_bounds__(128) bounded() {}
+extern "C" __global__ void hungry(volatile float *x) {
+    float held[150];
+    _Pragma("unroll") for (int k = 0; k < 150; k++) held[k] = x[k];
+    _Pragma("unroll") for (int k = 0; k < 150; k++) x[k] = held[149 - k];
+}
 #if __CUDA_ARCH__ >= 900
 extern "C" __global__ void cluster_size(int *out) { asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(*out)); }
+extern "C" __global__ void __cluster_dims__(2, 1, 1) paired() {}
 extern "C" __global__ void watch(volatile int *out) {
     asm volatile("griddepcontrol.launch_dependents;");
     for (long long start = clock64(); !out[1] && clock64() - start < 200000000;) {}
@@ -149,9 +157,26 @@ def test_more_than_48_kilobytes_of_shared_memory(program, out):
         kernel(1, 1, out, 1, shared=1 << 20)
 
 
-def test_a_launch_that_the_driver_refuses_raises(program, out):
-    with pytest.raises(culean.CudaError, match=r"CUDA_ERROR_INVALID_VALUE \(1\): invalid argument"):
-        program.kernel(*ADD)(1, 2048, out, 0, 1)
+@pytest.mark.parametrize(
+    ("name", "grid", "block", "keywords", "words"),
+    [
+        ("add<int>", 1, 2048, {}, "block: the device takes at most 1024 threads, got 2048"),
+        ("add<int>", 1, (1, 1, 65), {}, "block: the device takes 1 to 64 along z, got (1, 1, 65)"),
+        ("add<int>", 1, 0, {}, "block: the device takes 1 to 1024 along x, got (0, 1, 1)"),
+        ("add<int>", (1, 65536), 1, {}, "grid: the device takes 1 to 65535 along y, got (1, 65536, 1)"),
+        ("add<int>", 100_000, 32, {"cooperative": True}, "of these blocks at once, as a cooperative launch needs"),
+        ("add<int>", 3, 1, {"cluster": 2}, "grid: expected a multiple of the cluster (2, 1, 1), got (3, 1, 1)"),
+        ("add<int>", 32, 1, {"cluster": 32}, "cluster: the device takes at most 16 of these blocks, got 32"),
+        ("bounded", 1, 256, {}, "block: the kernel's __launch_bounds__ allow at most 128 threads, got 256"),
+        ("hungry", 1, 1024, {}, "registers for each thread"),
+        ("paired", 3, 1, {}, "grid: expected a multiple of the cluster (2, 1, 1), got (3, 1, 1)"),
+        ("paired", 4, 1, {"cluster": 4}, "cluster: the kernel's __cluster_dims__ are (2, 1, 1), got (4, 1, 1)"),
+    ],
+)
+def test_a_refused_launch_names_the_kernel_and_the_limit(hopper, program, out, name, grid, block, keywords, words):
+    signature, arguments = {"add<int>": (ADD[1], (out, 0, 1)), "hungry": ("*f32", (out,))}.get(name, ("", ()))
+    with pytest.raises(culean.CudaError, match=rf"^{name}\(\): .*{re.escape(words)}"):
+        program.kernel(name, signature)(grid, block, *arguments, **keywords)
 
 
 @pytest.mark.parametrize("cooperative", [False, True])
@@ -195,8 +220,8 @@ def test_sixteen_threads_with_no_context_share_a_kernel(program, out, stream):
     assert read(out, 16) == list(range(200, 3201, 200))
 
 
-def test_launches_in_its_own_context_when_another_is_current(program, out, device):
-    add = program.kernel(*ADD)
+def test_one_made_from_a_handle_launches_in_its_own_context_when_another_is_current(program, out, device):
+    add = culean.Kernel(program.kernel(*ADD).function, ADD[1])
     other = ok(driver.cuCtxCreate(None, 0, device))
     add(1, 1, out, 0, 3)
     assert ok(driver.cuCtxPopCurrent()) == other

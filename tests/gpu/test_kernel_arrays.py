@@ -1,11 +1,16 @@
 """Kernel with real array libraries: their checks, and races against a slow producer or consumer on a side stream.
 
-Each race is also run with the array's bare address, which Kernel does not order, and must then be lost.
+Each race is also run on a given stream, where Kernel orders nothing, and must then be lost.
 """
 
 import contextlib
+import ctypes
+import io
+import mmap
 import os
 import types
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 
 import culean
 import numpy as np
@@ -110,7 +115,10 @@ ways = pytest.mark.parametrize("way", ["alone", "beside another stream's array",
 
 def copy(kernels, way, result, array, address, cycles):
     destination = result.address if way == "alone" else result
-    kernels.copy(1, 1, destination, address if way == "unordered" else array, cycles)
+    if way == "unordered":
+        kernels.copy(1, 1, destination, address, cycles, stream=result.__cuda_array_interface__["stream"])
+    else:
+        kernels.copy(1, 1, destination, array, cycles)
 
 
 @ways
@@ -127,6 +135,19 @@ def test_the_owners_next_work_waits_for_a_slow_kernel(kernels, write, result, wa
     copy(kernels, way, result, *written, SLOW)
     write(9)
     assert result.read() == (9 if way == "unordered" else 7)
+
+
+@pytest.mark.parametrize("owner", [torch_owner, cupy_owner])
+@pytest.mark.parametrize("imported", [["torch"], ["torch", "cupy"]])
+def test_a_bare_address_is_ordered_with_the_libraries_on_both_sides(kernels, stream, result, owner, imported):
+    for name in imported:
+        pytest.importorskip(name).cuda.Stream()
+    with owner(int(stream)) as write:
+        write(1)
+        kernels.spin(1, 1, SLOW, stream=stream)
+        kernels.copy(1, 1, result.address, write(7)[1], SLOW)
+        write(9)
+        assert result.read() == 7
 
 
 @pytest.fixture(scope="module")
@@ -205,7 +226,7 @@ def test_torch_tensors(kernels):
     refused(kernels, x.view(2, 3).T, ValueError, "contiguous")
     conjugate = torch.complex(x, x).conj()
     refused(kernels, conjugate, ValueError, "resolve_conj", "*c64")
-    for view in (conjugate.imag, conjugate[:1].imag, conjugate[0].imag):
+    for view in (conjugate.imag, conjugate[:1].imag, conjugate[0].imag, conjugate.imag[:, None], torch._neg_view(x)):
         refused(kernels, view, ValueError, "resolve_neg", "strided *f32")
 
 
@@ -254,3 +275,119 @@ def test_a_capture_survives_the_refusal_to_order_with_another_stream(kernels, re
     graph.replay()
     graph.replay()
     assert result.read() == 4
+
+
+def test_a_kernel_without_arrays_joins_the_capture_of_torch_beside_an_idle_cupy(kernels):
+    torch, _ = pytest.importorskip("torch"), pytest.importorskip("cupy")
+    graph, x = torch.cuda.CUDAGraph(), torch.zeros(2, device="cuda")
+    unloaded = deepcopy(kernels.copy)
+    with torch.cuda.graph(graph):
+        x[1] += 2
+        unloaded(1, 1, x.data_ptr(), x[1].data_ptr(), 0)
+    graph.replay()
+    graph.replay()
+    assert x.tolist() == [4, 4]
+
+
+def test_a_kernel_without_arrays_joins_the_capture_of_cupy_beside_an_idle_torch(kernels):
+    torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
+    x = torch.arange(2.0, device="cuda")
+    with cupy.cuda.Stream() as side:
+        side.begin_capture()
+        kernels.copy(1, 1, x.data_ptr(), x.data_ptr() + 4, 0)
+        graph = side.end_capture()
+    assert x.tolist() == [0, 1]
+    graph.launch()
+    assert x.tolist() == [1, 1]
+
+
+def test_takes_a_torch_stream(kernels):
+    torch = pytest.importorskip("torch")
+    side, x = torch.Stream(), torch.arange(2.0, device="cuda")
+    kernels.copy(1, 1, x, x[1], SLOW, stream=side)
+    assert (side.query(), torch.cuda.current_stream().query()) == (False, True)
+    side.synchronize()
+    kernels.copy(1, 1, x[1], x, 0, stream=torch.accelerator.current_stream())
+    assert x.tolist() == [1, 1]
+
+
+def test_tensors_without_memory_are_refused_at_an_offset(kernels, tmp_path):
+    torch = pytest.importorskip("torch")
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.distributed.tensor import DTensor, init_device_mesh
+
+    view = torch.ones(4096, device="cuda")[1024:1032]
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", world_size=1, rank=0)
+    try:
+        spread = DTensor.from_local(view, init_device_mesh("cuda", (1,)))[4:]
+        refused(kernels, spread, ValueError, "DTensor has elements but no memory")
+        assert accepted(kernels, spread.to_local(), "*f32") == np.float32(1).tobytes()
+    finally:
+        torch.distributed.destroy_process_group()
+    refused(kernels, FakeTensorMode().from_tensor(view), ValueError, "FakeTensor has elements but no memory")
+    view.untyped_storage().resize_(4096)
+    refused(kernels, view, ValueError, "shrunk to 4096")
+    view.untyped_storage().resize_(0)
+    refused(kernels, view, ValueError, "no memory")
+
+
+def test_autograd_sees_writes_and_not_reads(kernels):
+    torch = pytest.importorskip("torch")
+    weight, x = torch.ones(1, device="cuda", requires_grad=True), torch.full((1,), 3.0, device="cuda")
+    loss = (weight * x).sum()
+    with torch.inference_mode():
+        unversioned = torch.zeros(1, device="cuda")
+    kernels.copy(1, 1, unversioned, x, 0)
+    loss.backward(retain_graph=True)
+    assert (weight.grad.item(), unversioned.item()) == (3, 3)
+    kernels.copy(1, 1, x[:1], weight, 0)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@contextlib.contextmanager
+def host_array(kind):
+    if kind == "torch":
+        yield pytest.importorskip("torch").zeros(2).pin_memory()
+    elif kind == "cupy":
+        yield pytest.importorskip("cupyx").zeros_pinned(2, "f4")
+    elif kind == "registered":
+        array = np.frombuffer(mmap.mmap(-1, 4096), "f4")
+        ok(driver.cuMemHostRegister(array.ctypes.data, 4096, 0))
+        yield array
+        ok(driver.cuMemHostUnregister(array.ctypes.data))
+    else:
+        address = int(ok(driver.cuMemAllocManaged(8, driver.CUmemAttach_flags.CU_MEM_ATTACH_GLOBAL)))
+        yield np.ctypeslib.as_array((ctypes.c_float * 2).from_address(address))
+        ok(driver.cuMemFree(address))
+
+
+@pytest.mark.parametrize("kind", ["torch", "cupy", "registered", "managed"])
+def test_the_host_finds_the_result_in_its_array_when_the_call_returns(kernels, kind):
+    with host_array(kind) as array, ThreadPoolExecutor(1) as without_context:
+        array[1] = 5
+        kernels.copy(1, 1, array, array[1:], SLOW)
+        assert array[0] == 5
+        array[1] = 6
+        without_context.submit(kernels.copy, 1, 1, array, array[1:], SLOW).result()
+        assert array[0] == 6
+
+
+def test_a_thread_without_a_context_launches_on_tensors(kernels):
+    torch = pytest.importorskip("torch")
+    x = torch.arange(3.0, device="cuda")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(kernels.copy, 1, 1, x, x[2], 0).result()
+        pool.submit(kernels.copy, 1, 1, x.data_ptr() + 4, x.data_ptr(), 0).result()
+    assert x.tolist() == [2, 2, 2]
+
+
+def test_a_module_that_holds_a_kernel_is_copied_and_saved(kernels):
+    torch = pytest.importorskip("torch")
+    module, saved, x = torch.nn.Identity(), io.BytesIO(), torch.arange(3.0, device="cuda")
+    module.kernel = kernels.copy
+    torch.save(module, saved)
+    saved.seek(0)
+    for index, twin in enumerate([deepcopy(module), torch.load(saved, weights_only=False)]):
+        twin.kernel(1, 1, x[index], x[2], 0)
+    assert x.tolist() == [2, 2, 2]

@@ -1,0 +1,163 @@
+/* Hands a launch to the driver: straight away, or after entering its context, raising limits and ordering streams. */
+#include "launch.h"
+
+#include "torch_tensors.h"
+
+enum { PORTABLE_CLUSTER_SIZE = 8 };
+
+/* In place of a status: nothing was launched, since the launch has to be prepared first. */
+enum { NOT_PREPARED = -2 };
+
+CL_INLINE bool has_large_clusters(const cl_launch *launch) {
+    return launch->cluster[0] &&
+           cl_times(cl_times(launch->cluster[0], launch->cluster[1]), launch->cluster[2]) > PORTABLE_CLUSTER_SIZE;
+}
+
+CL_INLINE bool is_prepared(const cl_kernel *kernel, const cl_launch *launch, CUdevice device) {
+    return (launch->arrays.device == device || launch->arrays.device == CL_ANY_DEVICE) && device < CL_KNOWN_DEVICES &&
+           launch->shared <= kernel->limits[device].shared &&
+           (!has_large_clusters(launch) || kernel->limits[device].allows_large_clusters);
+}
+
+/* The questions that tell where a CUkernel would run. They are asked while the GIL is released for the launch. */
+typedef struct {
+    __typeof__(&cuCtxGetDevice) get_device;
+    __typeof__(&cuCtxGetCurrent) get_context;
+    __typeof__(&cuStreamGetCtx) get_stream_context;
+} questions;
+
+CL_INLINE bool is_prepared_here(const cl_kernel *kernel, const cl_launch *launch, const questions *ask) {
+    CUstream stream = launch->arrays.ordering.stream;
+    CUcontext context = NULL, stream_context = NULL;
+    CUdevice device = 0;
+    if (ask->get_device(&device) || !is_prepared(kernel, launch, device))
+        return false;
+    return cl_is_default_stream(stream) ||
+           (!ask->get_context(&context) && !ask->get_stream_context(stream, &stream_context) &&
+            context == stream_context);
+}
+
+/* Returns the driver's status. With `ask`, that may be NOT_PREPARED. */
+CL_INLINE int send(const cl_kernel *kernel, const cl_launch *launch, const questions *ask) {
+    CUlaunchAttribute attributes[3], *next = attributes;
+    if (launch->cluster[0])
+        *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                      .value.clusterDim = {launch->cluster[0], launch->cluster[1], launch->cluster[2]}};
+    if (launch->is_cooperative)
+        *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    if (launch->is_programmatic)
+        *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                      .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {launch->grid[0],  launch->grid[1],
+                             launch->grid[2],  launch->block[0],
+                             launch->block[1], launch->block[2],
+                             launch->shared,   launch->arrays.ordering.stream,
+                             attributes,       (unsigned)(next - attributes)};
+    __auto_type launch_kernel = CL_FUNCTION(driver, cuLaunchKernelEx);
+    if (CL_UNLIKELY(!launch_kernel))
+        return CL_NOT_LOADED;
+    PyThreadState *thread = PyEval_SaveThread();
+    int status = ask && !is_prepared_here(kernel, launch, ask)
+                     ? NOT_PREPARED
+                     : (int)launch_kernel(&config, kernel->handle, launch->arguments, NULL);
+    PyEval_RestoreThread(thread);
+    return status;
+}
+
+/* ---- Preparing ---- */
+
+/* A CUkernel's attributes hold in every context of the device, later ones too. */
+static int get_attribute(const cl_kernel *kernel, CUdevice device, CUfunction_attribute attribute, int *out) {
+    return kernel->context ? CL_DRIVER(cuFuncGetAttribute, out, attribute, kernel->handle)
+                           : CL_DRIVER(cuKernelGetAttribute, out, attribute, kernel->handle, device);
+}
+
+static int set_attribute(const cl_kernel *kernel, CUdevice device, CUfunction_attribute attribute, int value) {
+    return kernel->context ? CL_DRIVER(cuFuncSetAttribute, kernel->handle, attribute, value)
+                           : CL_DRIVER(cuKernelSetAttribute, attribute, value, kernel->handle, device);
+}
+
+/* Always to the most that the device allows, so that threads which race cannot lower it for each other. */
+static int raise_shared_limit(const cl_kernel *kernel, CUdevice device, unsigned needed, int *limit) {
+    int most = 0, fixed = 0;
+    if (get_attribute(kernel, device, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, limit) < 0)
+        return -1;
+    if ((int64_t)needed <= *limit)
+        return 0;
+    if (CL_DRIVER(cuDeviceGetAttribute, &most, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device) < 0 ||
+        get_attribute(kernel, device, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &fixed) < 0)
+        return -1;
+    *limit = most - fixed;
+    if ((int64_t)needed > *limit)
+        return cl_refuse(PyExc_ValueError, "shared: the device has %d bytes for this kernel, not %u", *limit, needed);
+    return set_attribute(kernel, device, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, *limit);
+}
+
+static int raise_limits(cl_kernel *kernel, const cl_launch *launch, CUdevice device) {
+    cl_kernel_limits unknown = {0}, *limits = device < CL_KNOWN_DEVICES ? &kernel->limits[device] : &unknown;
+    if (launch->shared > limits->shared) {
+        int limit = 0;
+        if (raise_shared_limit(kernel, device, launch->shared, &limit) < 0)
+            return -1;
+        limits->shared = (unsigned)limit;
+    }
+    if (has_large_clusters(launch) && !limits->allows_large_clusters) {
+        if (set_attribute(kernel, device, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1) < 0)
+            return -1;
+        limits->allows_large_clusters = true;
+    }
+    return 0;
+}
+
+/* `status` is NOT_PREPARED, or the driver's refusal, which is then only explained. */
+static int finish_in_context(cl_kernel *kernel, const cl_launch *launch, int status) {
+    const cl_launch_arrays *arrays = &launch->arrays;
+    CUdevice device = kernel->device;
+    if (!kernel->context && CL_DRIVER(cuCtxGetDevice, &device) < 0)
+        return -1;
+    if (arrays->device != device && arrays->device != CL_ANY_DEVICE)
+        return cl_refuse(PyExc_ValueError, "the arrays are on device %d, but the stream is on device %d",
+                         arrays->device, device);
+    if (status == NOT_PREPARED) {
+        if (raise_limits(kernel, launch, device) < 0 || cl_order_before(&arrays->ordering) < 0)
+            return -1;
+        status = send(kernel, launch, NULL);
+    }
+    if (status != CUDA_SUCCESS)
+        return cl_launch_failed(kernel, launch, device, status);
+    return cl_torch_note_writes(arrays) < 0 ? -1 : cl_order_after(&arrays->ordering);
+}
+
+static CL_COLD int finish(cl_kernel *kernel, const cl_launch *launch, int status) {
+    CUcontext context;
+    if (status == CL_NOT_LOADED || cl_choose_context(kernel, launch, &context) < 0 ||
+        CL_DRIVER(cuCtxPushCurrent, context) < 0)
+        return -1;
+    int outcome = finish_in_context(kernel, launch, status);
+    return CL_DRIVER_FINALLY(outcome, cuCtxPopCurrent, &context);
+}
+
+CL_INLINE int send_if_prepared(const cl_kernel *kernel, const cl_launch *launch) {
+    if (CL_UNLIKELY(cl_ordering_is_needed(&launch->arrays.ordering) ||
+                    (kernel->context && !is_prepared(kernel, launch, kernel->device))))
+        return NOT_PREPARED;
+    bool runs_anywhere = launch->arrays.device == CL_ANY_DEVICE && !launch->shared && !has_large_clusters(launch);
+    bool must_ask = !kernel->context && !runs_anywhere;
+    questions ask;
+    if (must_ask && (!(ask.get_device = CL_FUNCTION(driver, cuCtxGetDevice)) ||
+                     !(ask.get_context = CL_FUNCTION(driver, cuCtxGetCurrent)) ||
+                     !(ask.get_stream_context = CL_FUNCTION(driver, cuStreamGetCtx))))
+        return CL_NOT_LOADED;
+    return send(kernel, launch, must_ask ? &ask : NULL);
+}
+
+int cl_submit(cl_kernel *kernel, const cl_launch *launch) {
+    int status = send_if_prepared(kernel, launch);
+    if (CL_LIKELY(status == CUDA_SUCCESS))
+        return cl_torch_note_writes(&launch->arrays);
+    /* A default stream is that of the thread's context. If that is none, or not a bound kernel's own, the driver
+       launches nothing and says so, which spares every other launch the question. */
+    bool is_misplaced = status == CUDA_ERROR_INVALID_CONTEXT || status == CUDA_ERROR_INVALID_HANDLE ||
+                        status == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return finish(kernel, launch, is_misplaced ? NOT_PREPARED : status);
+}

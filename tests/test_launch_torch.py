@@ -1,0 +1,90 @@
+"""The rules for torch, against a real one where it is installed. The fake driver calls its CPU tensors page-locked."""
+
+import importlib.util
+
+import pytest
+from support import python
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
+
+# In a process of its own, since the other tests put a stand-in in torch's place.
+PRELUDE = """
+import fake, launch_support, pytest, torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+with launch_support.modelled(fake.load("driver")) as model:
+    model.memory, model.cuGetProcAddress = (1, 0, 0), lambda call: 500  # torch's own runtime finds no driver
+    read, write = model.kernel("const strided *void"), model.kernel("strided *void")
+    def refused(tensor, words, kernel=read):
+        pytest.raises(ValueError, kernel, 1, 1, tensor).match(words)
+    def accepted(tensor, kernel=read):
+        kernel(1, 1, tensor, stream=80)
+        return model.launches[-1].numbers[0]
+    x = torch.ones(100)
+"""
+
+
+def run(code):
+    assert python(f"{PRELUDE}{code}\n    print('done')").stdout == "done\n"
+
+
+def test_tensors_whose_memory_does_not_hold_their_values_are_refused():
+    run("""
+    with FakeTensorMode():  # the first tensor that Kernel sees, under a mode
+        refused(torch.empty(100, device="cuda").as_strided((4,), (1,), 4), "no memory")
+    z = torch.complex(x, x).conj()
+    refused(z, "resolve_conj")
+    for view in (z.imag, z.imag[:, None], z[0].imag, torch._neg_view(x), torch._neg_view(x.int())):
+        refused(view, "resolve_neg")
+    for tensor in (x.to("meta")[4:], x.to_sparse(), torch._efficientzerotensor(9)[2:]):
+        refused(tensor, "no memory")
+    torch.vmap(lambda row: refused(row, "no memory") or row)(x.view(10, 10))
+    view = x[4:8]
+    x.untyped_storage().resize_(32)
+    assert accepted(view) == view.data_ptr()
+    x.untyped_storage().resize_(31)
+    refused(view, "shrunk to 31")
+    x.untyped_storage().resize_(0)
+    refused(view, "no memory")
+    accepted(torch.empty(0))
+    """)
+
+
+def test_ordinary_tensors_are_asked_nothing():
+    run("""
+    import culean._torch
+    culean._torch.check = None
+    for tensor in (x, x[3::2], x[0], x.expand(3, 100), x.view(10, 10).T, x.bool(), torch.nn.Parameter(x)):
+        assert accepted(tensor) == tensor.data_ptr()
+    """)
+
+
+def test_autograd_sees_a_write():
+    run("""
+    loss = (torch.ones(100, requires_grad=True) * x).sum()
+    accepted(x)
+    loss.backward(retain_graph=True)
+    accepted(x[4:], write)
+    pytest.raises(RuntimeError, loss.backward).match("modified by an inplace operation")
+    with torch.inference_mode():
+        unversioned = torch.ones(4)
+    accepted(unversioned, write)
+    """)
+
+
+def test_a_read_only_wrapper_needs_a_const_pointer():
+    run("""
+    if wrap := getattr(torch.utils.dlpack, "ReadOnlyTensorWrapper", None):  # torch 2.11 has none
+        assert accepted(wrap(x)) == x.data_ptr()
+        refused(wrap(x), "read-only", write)
+        refused(wrap(torch._neg_view(x)), "resolve_neg")
+    class Plain(torch.Tensor):
+        pass
+    assert accepted(x.as_subclass(Plain), write) == x.data_ptr()
+    """)
+
+
+def test_a_torch_that_has_not_used_cuda_is_left_so():
+    run("""
+    read(1, 1, 64)
+    assert (model.work, torch.cuda.is_initialized()) == (["launch on 0"], False)
+    """)

@@ -406,6 +406,8 @@ class Buffer(Capsule):
 
 
 def _cupy_stream(device):
+    if isinstance(current_streams.get("cupy"), Exception):
+        raise current_streams["cupy"]
     return types.SimpleNamespace(ptr=current_streams.get("cupy", 0) if device == DEVICE else 0xBAD)
 
 

@@ -380,6 +380,12 @@ def test_only_libraries_that_are_in_use_count_and_none_is_imported(model, monkey
     assert "cupy.cuda" not in sys.modules
 
 
+def test_a_cupy_that_cannot_start_is_not_in_use(model):
+    current_streams.update(torch=80, cupy=RuntimeError("cudaErrorInsufficientDriver"))
+    model.kernel("")(1, 1)
+    assert model.work == ["launch on 80"]
+
+
 def test_two_libraries_that_capture_apart_need_a_stream(model):
     current_streams.update(torch=80, cupy=90)
     model.capturing.update((80, 90))

@@ -63,6 +63,15 @@ static int torch_stream(int device, CUstream *out) {
     return found;
 }
 
+/* Returns as cl_cupy_stream does. A CuPy whose runtime cannot start, as on a driver too old for it, has no work. */
+static int working_cupy_stream(int device, CUstream *out) {
+    int found = cl_is_imported(CL_NAME("cupy.cuda"));
+    if (found <= 0 || (found = cl_cupy_stream(device, out)) >= 0 || !PyErr_ExceptionMatches(PyExc_RuntimeError))
+        return found;
+    PyErr_Clear();
+    return 0;
+}
+
 /* Returns 1, 0 or -1. A default stream needs a context to be asked, and without one nothing is capturing it. */
 static int is_captured(CUstream stream) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -102,8 +111,8 @@ static int add_stream(cl_ordering *ordering, CUstream stream, CUcontext context)
 int cl_add_library_streams(cl_ordering *ordering, int device, CUcontext context) {
     CUstream streams[CL_LIBRARY_COUNT] = {NULL};
     int count = torch_stream(device, &streams[0]);
-    int found = count < 0 ? -1 : cl_is_imported(CL_NAME("cupy.cuda"));
-    if (found < 0 || (found && (found = cl_cupy_stream(device, &streams[count])) < 0))
+    int found = count < 0 ? -1 : working_cupy_stream(device, &streams[count]);
+    if (found < 0)
         return -1;
     count += found;
     if (count == 2 && streams[0] != streams[1] && (count = choose_between(streams)) < 0)

@@ -46,14 +46,18 @@ static const layout *_Atomic known_layout;
 
 static CL_COLD const layout *learn_layout(void) {
     layout *learnt = PyMem_RawCalloc(1, sizeof *learnt);
-    PyObject *sample = learnt ? cl_call_helper(CL_TORCH_HELPER("sample"), NULL) : PyErr_NoMemory();
+    if (!learnt) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    PyObject *sample = cl_call_helper(CL_TORCH_HELPER("sample"), NULL);
     bool failed = !sample || (sample != Py_None && study_sample(sample, learnt) < 0);
     Py_XDECREF(sample);
     const layout *earlier = NULL;
     if (!failed && atomic_compare_exchange_strong(&known_layout, &earlier, learnt))
         return learnt;
     PyMem_RawFree(learnt);
-    return earlier;
+    return earlier; /* the winner's, or NULL after a failure */
 }
 
 CL_INLINE bool is_ordinary(const layout *where, PyObject *tensor, const cl_dlpack_tensor *description) {

@@ -138,9 +138,8 @@ def test_the_owners_next_work_waits_for_a_slow_kernel(kernels, write, result, wa
 
 
 @pytest.mark.parametrize("owner", [torch_owner, cupy_owner])
-@pytest.mark.parametrize("imported", [["torch"], ["torch", "cupy"]])
-def test_a_bare_address_is_ordered_with_the_libraries_on_both_sides(kernels, stream, result, owner, imported):
-    for name in imported:
+def test_a_bare_address_is_ordered_with_each_library_on_both_sides(kernels, stream, result, owner):
+    for name in ("torch", "cupy"):
         pytest.importorskip(name).cuda.Stream()
     with owner(int(stream)) as write:
         write(1)
@@ -304,6 +303,7 @@ def test_a_kernel_without_arrays_joins_the_capture_of_cupy_beside_an_idle_torch(
 def test_takes_a_torch_stream(kernels):
     torch = pytest.importorskip("torch")
     side, x = torch.Stream(), torch.arange(2.0, device="cuda")
+    torch.cuda.synchronize()
     kernels.copy(1, 1, x, x[1], SLOW, stream=side)
     assert (side.query(), torch.cuda.current_stream().query()) == (False, True)
     side.synchronize()

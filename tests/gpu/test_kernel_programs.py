@@ -47,6 +47,45 @@ def test_a_kernel_runs_in_each_new_context_with_its_raised_limit(device):
         ok(driver.cuCtxDestroy(doomed))
 
 
+def test_each_context_has_its_own_variables_and_reaches_the_devices_memory():
+    code = f"""
+        import culean
+        from cuda.bindings import driver
+        from support import from_device, ok
+        count = culean.compile({SOURCE!r}).kernel("count", "*i32")
+        memory = int(ok(driver.cuMemAlloc(12)))
+        count(1, 1, memory)
+        ok(driver.cuCtxCreate(None, 0, 0))
+        count(1, 1, memory + 4)
+        ok(driver.cuCtxSynchronize())
+        ok(driver.cuCtxPopCurrent())
+        count(1, 1, memory + 8)
+        print(from_device(memory, "i4", 3))
+    """
+    assert python(code).stdout == "[1, 1, 2]\n"
+
+
+@pytest.mark.parametrize("allocator", ["expandable_segments:True", "backend:cudaMallocAsync"])
+def test_a_side_stream_of_torch_alone_with_its_other_allocators(allocator):
+    pytest.importorskip("torch")
+    code = f"""
+        import culean, sys, threading, torch
+        count = culean.compile({SOURCE!r}).kernel("count", "*i32")
+        with torch.cuda.stream(torch.cuda.Stream()):
+            x = torch.zeros(3, dtype=torch.int32, device="cuda")
+            torch.cuda._sleep(400_000_000)
+            x.fill_(9)
+            count(1, 1, x.data_ptr())
+            count(1, 1, x[1:])
+            print(x.tolist())
+        worker = threading.Thread(target=count, args=(1, 1, x[2:]))
+        worker.start()
+        worker.join()
+        print(x.tolist(), "cupy" in sys.modules)
+    """
+    assert python(code, PYTORCH_CUDA_ALLOC_CONF=allocator).stdout == "[1, 2, 9]\n[1, 2, 3] False\n"
+
+
 def test_a_kernel_outlives_a_reset_of_the_device():
     code = f"""
         import culean

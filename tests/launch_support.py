@@ -289,14 +289,22 @@ class Torch(_Payload, Array):
     """`offset` is in elements, `stored` in bytes. Two bytes objects play its TensorImpl and its StorageImpl."""
 
     __dlpack_c_exchange_api__ = exchange_table("torch")
-    lazy, offset, stored, version, questions = "", 0, 1 << 20, 0, 0
+    lazy, offset, stored, questions, counter = "", 0, 1 << 20, 0, None
+    _version = property(lambda self: self.counter[2])
+    data = property(lambda self: Torch())
 
     def __init__(self, *arguments, **facts):
         super().__init__(*arguments, **facts)
         self.base, self.keys = self.address - self.offset * self.dtype.itemsize, 0x5A5A5 | _LAZY_KEYS[self.lazy]
         self.storage = struct.pack("QQ", self.base, self.stored)
-        self.implementation = struct.pack("QQ", id(self.storage), self.keys)
+        self.counter = self.counter or (ctypes.c_uint32 * 6)()
+        self.implementation = struct.pack("QQQ", id(self.storage), ctypes.addressof(self.counter), self.keys) + bytes(
+            200
+        )
         self._cdata = id(self.implementation)
+
+    def detach(self):
+        return Torch(counter=self.counter)
 
     def is_conj(self):
         self.questions += 1
@@ -340,25 +348,24 @@ class TorchStream:
 class _Keys(int):
     raw_repr = int.__index__
 
-    def __or__(self, other):
-        return _Keys(int(self) | other)
 
-
-def _raise_versions(tensors):
-    for tensor in tensors:
-        tensor.version += 1
+def _raise_version(tensor):
+    tensor.counter[2] += 1
 
 
 def _torch_modules():
     space = types.SimpleNamespace
-    core = space(DisableTorchFunction=contextlib.nullcontext, _DisableTorchDispatch=contextlib.nullcontext)
+    guards = "DisableTorchFunction", "_DisableTorchDispatch", "_DisableFuncTorch"
+    core = space(**dict.fromkeys(guards, contextlib.nullcontext))
     core.DispatchKey, core.DispatchKeySet = space(Conjugate=_LAZY_KEYS["conj"], Negative=_LAZY_KEYS["neg"]), _Keys
-    core._dispatch_keys, core._increment_version = lambda tensor: _Keys(tensor.keys), _raise_versions
+    core.DispatchKey.ADInplaceOrView = 1
+    core._dispatch_keys = lambda tensor: _Keys(tensor.keys)
     cuda = {"is_initialized": lambda: "torch" in current_streams, "Stream": TorchStream}
     cuda["current_stream"] = lambda device: space(cuda_stream=current_streams["torch"])
     torch = {"Tensor": Torch, "Stream": TorchStream, "_C": core, "cuda": space(**cuda), "uint8": "u1"}
     torch["frombuffer"] = lambda data, dtype: Torch(dtype, (len(data),), stored=len(data))
-    torch["autograd"] = space(graph=space(increment_version=lambda tensor: _raise_versions([tensor])))
+    torch["autograd"] = space(graph=space(increment_version=_raise_version))
+    torch["inference_mode"] = contextlib.nullcontext
     return {"torch": torch, "torch.cuda": cuda}
 
 

@@ -237,21 +237,22 @@ def test_a_tensor_with_a_table_of_its_own_may_be_read_only(model):
 def test_a_launch_raises_the_version_of_each_tensor_that_it_may_write(model, keywords):
     kernel, tensors = model.kernel("*f32, const *f32, strided *void"), [Torch(), Torch(), Torch()]
     kernel(1, 1, *tensors, **keywords)
-    assert [tensor.version for tensor in tensors] == [1, 0, 1]
+    assert [tensor._version for tensor in tensors] == [1, 0, 1]
     kernel(0, 1, *tensors, **keywords)
     with pytest.raises(TypeError):
         kernel(1, 1, *tensors[:2], 1.0, **keywords)
     model.failing["cuLaunchKernelEx"] = 1
     with pytest.raises(culean.CudaError):
         kernel(1, 1, *tensors, **keywords)
-    assert [tensor.version for tensor in tensors] == [1, 0, 1]
+    assert [tensor._version for tensor in tensors] == [1, 0, 1]
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        "del torch._C._dispatch_keys, torch._C._increment_version",
+        "del torch._C._dispatch_keys",
         "torch._C._dispatch_keys = lambda tensor: support._Keys(77)",
+        "Torch.detach = lambda tensor: Torch()",
         "Torch.__dlpack_c_exchange_api__, Torch.__cuda_array_interface__ = None, property(Torch.interface)",
     ],
 )
@@ -268,7 +269,7 @@ def test_the_rules_hold_for_a_torch_that_is_built_otherwise(change):
             kernel(1, 1, 64)
             for wrong in (Torch(lazy="neg"), Torch(address=16, offset=4)):
                 pytest.raises(ValueError, kernel, 1, 1, wrong)
-            print(tensor.version, tensor.questions, model.launches[1].stream)
+            print(tensor._version, tensor.questions, model.launches[1].stream)
     """
     assert python(code).stdout == "1 1 80\n"
 

@@ -49,17 +49,31 @@ def test_tensors_whose_memory_does_not_hold_their_values_are_refused():
     """)
 
 
-def test_ordinary_tensors_are_asked_nothing():
-    run("""
-    import culean._torch
-    culean._torch.check = None
+FIRST_LAUNCHES = [
+    "with torch.inference_mode(): launch(torch.ones(1))",
+    "with FakeTensorMode(), torch.device('meta'): launch(x)",
+    "torch.func.grad(lambda y: launch(x) or y.sum())(torch.ones(1))",
+    "torch.compile(lambda y: launch(y + 1), backend='aot_eager')(x)",
+]
+
+
+@pytest.mark.parametrize("first", FIRST_LAUNCHES)
+def test_ordinary_tensors_are_asked_nothing_wherever_the_first_launch_was(first):
+    run(f"""
+    import culean._torch, functools
+    culean._torch.check = culean._torch.raise_version = None
+    launch = functools.partial(write, 0, 1, stream=80)
+    {first}
     for tensor in (x, x[3::2], x[0], x.expand(3, 100), x.view(10, 10).T, x.bool(), torch.nn.Parameter(x)):
-        assert accepted(tensor) == tensor.data_ptr()
+        version = tensor._version
+        assert (accepted(tensor, write), tensor._version) == (tensor.data_ptr(), version + 1)
     """)
 
 
-def test_autograd_sees_a_write():
-    run("""
+@pytest.mark.parametrize("prelude", ["pass", "import culean._torch; culean._torch.sample = lambda: None"])
+def test_autograd_sees_a_write(prelude):
+    run(f"""
+    {prelude}
     loss = (torch.ones(100, requires_grad=True) * x).sum()
     accepted(x)
     loss.backward(retain_graph=True)

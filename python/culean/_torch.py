@@ -1,7 +1,6 @@
 """What Kernel asks of torch outside its hot path. It is imported at the first tensor, and never imports torch."""
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
 
@@ -30,30 +29,40 @@ def check(tensor: Any) -> None:
             raise ValueError(f"the tensor needs {needed} bytes of its storage, which has shrunk to {size}")
 
 
-def version_raiser() -> Callable[[tuple[Any, ...]], object]:
-    """A function that tells autograd of a write to each tensor in a tuple."""
+def raise_version(tensor: Any) -> None:
+    """Tells autograd of a write."""
     torch = sys.modules["torch"]
-    public = torch.autograd.graph.increment_version
-    try:
-        torch._C._increment_version(())  # what the public one calls, at half its cost
-    except (AttributeError, TypeError, RuntimeError):
-        return lambda tensors: [public(tensor) for tensor in tensors if not tensor.is_inference()]
-    return torch._C._increment_version  # type: ignore[no-any-return]
+    with torch._C.DisableTorchFunction():
+        if not tensor.is_inference():
+            torch.autograd.graph.increment_version(tensor)
 
 
 def sample() -> tuple[Any, ...] | None:
-    """A tensor and the values by which src/launch/torch_tensors.c finds its members, or None if torch does not tell.
+    """What src/launch/torch_layout.c looks for a tensor's members by, or None if torch does not tell.
 
-    They are its TensorImpl, dispatch keys, StorageImpl, memory and size in bytes, and the keys of lazy views.
+    First come three tensors over one storage, of which the first two share a version counter. Then the first one's
+    TensorImpl, dispatch keys, version, StorageImpl, memory and size in bytes. Last, the keys that mark a lazy view,
+    and the key of a tensor that has a version.
     """
     torch = sys.modules["torch"]
     try:
         core = torch._C
-        with core.DisableTorchFunction(), core._DisableTorchDispatch():
+        with (
+            core.DisableTorchFunction(),
+            core._DisableTorchDispatch(),
+            core._DisableFuncTorch(),
+            torch.inference_mode(False),
+        ):
             tensor = torch.frombuffer(bytearray(4099), dtype=torch.uint8)
+            for _ in range(37):  # to a number that nothing near it holds
+                torch.autograd.graph.increment_version(tensor)
+            negative, conjugate, versioned = (
+                core.DispatchKeySet(getattr(core.DispatchKey, name)).raw_repr()
+                for name in ("Negative", "Conjugate", "ADInplaceOrView")
+            )
             storage, keys = tensor.untyped_storage(), core._dispatch_keys(tensor).raw_repr()
-            lazy = core.DispatchKeySet(core.DispatchKey.Negative) | core.DispatchKeySet(core.DispatchKey.Conjugate)
-            return tensor, tensor._cdata, keys, storage._cdata, storage.data_ptr(), storage.nbytes(), lazy.raw_repr()
+            facts = tensor._cdata, keys, tensor._version, storage._cdata, storage.data_ptr(), storage.nbytes()
+            return tensor, tensor.detach(), tensor.data, *facts, negative | conjugate, versioned
     except (AttributeError, TypeError, RuntimeError):
         return None
 

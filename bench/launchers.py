@@ -60,6 +60,7 @@ TASKS = {
             "culean.Kernel, all four written": "four_written(1, 1, a, b, c, d)",
             "culean.Kernel, made from a handle": "four_bound(1, 1, a, b, c, d)",
             "culean.Kernel, addresses and the libraries' stream": "four(1, 1, address, address, address, address)",
+            "culean.Kernel, on a given stream": "four(1, 1, a, b, c, d, stream=stream)",
             "tvm-ffi": "tvm_launch(a, b, c, d)",
             "cuda.core, addresses and a given stream": "core.launch(core_stream, config, core_four, *addresses)",
             "cuda.core, data_ptr() and a given stream": f"core.launch(core_stream, config, core_four, {POINTERS})",

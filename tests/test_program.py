@@ -125,7 +125,16 @@ def test_it_runs_in_the_context_of_its_stream_if_that_is_on_its_arrays_device(mo
     kernel(1, 1, Exchange(device=(2, 3)), stream=80)
     with pytest.raises(ValueError, match="the arrays are on device 1, but the stream is on device 3"):
         kernel(1, 1, Exchange(), stream=80)
+    with pytest.raises(ValueError, match="the stream is on device 3"):
+        kernel(1, 1, Interface(stream=80))
     assert [launch.context for launch in model.launches] == [PRIMARY + 3]
+
+
+@pytest.mark.parametrize(("stream", "questions"), [(80, []), (0, ["cuCtxGetDevice"])])
+def test_only_a_default_stream_of_a_library_costs_a_question(model, stream, questions):
+    current_streams["exchange"] = stream
+    model.program_kernel("*f32")(1, 1, Exchange())
+    assert [call.name for call in model.calls] == [*questions, "cuLaunchKernelEx"]
 
 
 def test_its_arrays_must_share_a_device(model):

@@ -41,8 +41,8 @@ static int address_from(const cl_kernel_parameter *parameter, PyObject *object, 
 
 /* An interface that does not name its stream, as JAX's does not, gives no way to wait for the array's producer.
    So __dlpack__ goes before that, and before one that raises, as many do for the element types that it lacks. */
-static int read_object(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *protocol,
-                       PyObject *object, cl_value *cell) {
+static __attribute__((noinline)) int read_object(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
+                                                 const cl_protocol *protocol, PyObject *object, cl_value *cell) {
     PyObject *method, *interface;
     int has_capsule = cl_get_optional(object, CL_NAME("__dlpack__"), &method);
     Py_XDECREF(method);

@@ -46,7 +46,7 @@ static int flag_from(const char *name, PyObject *object, bool *out) {
 }
 
 CL_INLINE int read_stream(cl_ordering *ordering, PyObject *object) {
-    ordering->is_given = ordering->is_settled = object != Py_None;
+    ordering->is_given = ordering->is_settled = ordering->is_unvouched = object != Py_None;
     return object != Py_None && cl_stream_from(object, &ordering->stream) < 0 ? cl_error_at("stream") : 0;
 }
 

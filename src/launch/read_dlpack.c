@@ -14,7 +14,7 @@ static int check_device_type(PyObject *object, int64_t type) {
 }
 
 /* What a producer calls the CPU's memory may be page-locked or managed: torch's pinned tensors are. */
-static int place_off_device(cl_launch_arrays *arrays, PyObject *object, int type, cl_device_array *array) {
+static CL_COLD int place_off_device(cl_launch_arrays *arrays, PyObject *object, int type, cl_device_array *array) {
     array->device = CL_ANY_DEVICE;
     if (type != CL_DLPACK_CUDA_MANAGED)
         cl_arrays_wait_after(arrays);

@@ -115,6 +115,7 @@ int cl_read_interface(cl_launch_arrays *arrays, const cl_kernel_parameter *param
     if (!stream || cl_value_from(&cl_type_address, stream, &owner) < 0 ||
         describe_interface(&arrays->arena, interface, object, "memory that CUDA does not know", &array) < 0)
         return -1;
+    arrays->ordering.is_unvouched |= !arrays->ordering.is_settled;
     /* By the protocol None needs no ordering, but Numba says None for its default stream: both count as that. */
     cl_ordering_add(&arrays->ordering, owner.p);
     return cl_array_check(arrays, parameter, &array, cell);
@@ -152,6 +153,7 @@ static int add_cupy_stream(cl_launch_arrays *arrays) {
     if (cl_cupy_stream(arrays->device, &stream) < 0) /* which takes CL_ANY_DEVICE for the current one */
         return -1;
     arrays->asked = (const void *)dtypes;
+    arrays->ordering.is_unvouched |= arrays->device == CL_ANY_DEVICE;
     cl_ordering_add(&arrays->ordering, stream);
     return 0;
 }

@@ -8,6 +8,8 @@ typedef struct {
     CUstream stream; /* the launch's own */
     bool is_given;   /* the caller chose it, and with that took over the ordering */
     bool is_settled; /* it was given, or is that of the first array to state one */
+    /* It may be on another device than the arrays: no library has named it as its own for that device. */
+    bool is_unvouched;
     /* Some array's owner works on streams that it does not name, so only the host can wait in its place. */
     bool waits_before, waits_after;
     size_t count;

@@ -14,8 +14,8 @@ CL_INLINE bool has_large_clusters(const cl_launch *launch) {
 }
 
 CL_INLINE bool is_prepared(const cl_kernel *kernel, const cl_launch *launch, CUdevice device) {
-    return (launch->arrays.device == device || launch->arrays.device == CL_ANY_DEVICE) && device < CL_KNOWN_DEVICES &&
-           launch->shared <= kernel->limits[device].shared &&
+    return (launch->arrays.device == device || launch->arrays.device == CL_ANY_DEVICE) &&
+           (unsigned)device < CL_KNOWN_DEVICES && launch->shared <= kernel->limits[device].shared &&
            (!has_large_clusters(launch) || kernel->limits[device].allows_large_clusters);
 }
 
@@ -138,11 +138,13 @@ static CL_COLD int finish(cl_kernel *kernel, const cl_launch *launch, int status
 }
 
 CL_INLINE int send_if_prepared(const cl_kernel *kernel, const cl_launch *launch) {
-    if (CL_UNLIKELY(cl_ordering_is_needed(&launch->arrays.ordering) ||
-                    (kernel->context && !is_prepared(kernel, launch, kernel->device))))
+    const cl_ordering *ordering = &launch->arrays.ordering;
+    CUdevice device = launch->arrays.device;
+    bool is_placed = kernel->context ||
+                     (device != CL_ANY_DEVICE && !ordering->is_unvouched && !cl_is_default_stream(ordering->stream));
+    if (CL_UNLIKELY(cl_ordering_is_needed(ordering) || (is_placed && !is_prepared(kernel, launch, device))))
         return NOT_PREPARED;
-    bool runs_anywhere = launch->arrays.device == CL_ANY_DEVICE && !launch->shared && !has_large_clusters(launch);
-    bool must_ask = !kernel->context && !runs_anywhere;
+    bool must_ask = !is_placed && (device != CL_ANY_DEVICE || launch->shared || has_large_clusters(launch));
     questions ask;
     if (must_ask && (!(ask.get_device = CL_FUNCTION(driver, cuCtxGetDevice)) ||
                      !(ask.get_context = CL_FUNCTION(driver, cuCtxGetCurrent)) ||

@@ -201,6 +201,7 @@ class Array:
         self.strides = tuple(step * self.dtype.itemsize for step in self.steps)
         vars(self).update({"device": (2, DEVICE), "readonly": False, "stream": None, "flags": 0, "major": 1, **facts})
         self.exports = self.releases = 0
+        self._managed = ctypes.create_string_buffer(80)
         self._sizes = (ctypes.c_int64 * (2 * len(shape)))(*shape, *self.steps)
 
     def tensor(self):
@@ -212,7 +213,7 @@ class Array:
     def managed(self):
         self.exports += 1
         head = struct.pack("IIPPQ", self.major, 0, id(self), _address(_release), self.flags | self.readonly)
-        self._managed = ctypes.create_string_buffer(head + self.tensor())
+        self._managed.raw = head + self.tensor()  # in place, since an earlier export may not have been released
         return ctypes.addressof(self._managed)
 
     def interface(self):
@@ -404,7 +405,7 @@ class OldCapsule(Capsule):
 
     def __dlpack__(self, *, stream):
         self.told = stream
-        self._managed = ctypes.create_string_buffer(self.tensor() + bytes(16))
+        self._managed.raw = self.tensor() + bytes(16)
         return _new_capsule(ctypes.addressof(self._managed), b"dltensor", None)
 
 

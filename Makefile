@@ -11,7 +11,7 @@ example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
 
 # The GPU tests get a process of their own, since the others put a fake in the driver's place.
-test: install $(VENV)/test.done
+test: install $(VENV)/test.done $(VENV)/releases.done $(VENV)/dependants.done
 	$(BIN)/python -m pytest tests/gpu
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
@@ -61,6 +61,17 @@ format: $(VENV)/lint.done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+# Without their own needs, which are CUDA's libraries. CI's Python has wheels for all of them.
+$(VENV)/dependants.done: pyproject.toml | $(BIN)/python
+	$(BIN)/python tools/requirements.py dependants | xargs -n 1 $(BIN)/python -m pip install --quiet --no-deps --only-binary=:all: \
+		|| echo "Some dependants have no wheel for this Python. Their tests will skip."
+	touch $@
+
+# The earlier releases of cuda-bindings that the tests run beside.
+$(VENV)/releases.done: tests/releases.py | $(BIN)/python
+	$(BIN)/python tests/releases.py
+	touch $@
 
 $(VENV)/%.done: pyproject.toml | $(BIN)/python
 	$(BIN)/python tools/requirements.py $* > $(VENV)/$*.txt

@@ -76,7 +76,7 @@ class Annotations:
         if "as_numpy" in array.flags:
             return self._numpy_array(array)
         if "as_memoryview" in array.flags:
-            return f"memoryview[{'float' if array.item.form == 'float' else 'int'}]"
+            return "_engine.Numbers"
         return f"list[{self.reads(array.item)}]"
 
     def _numpy_array(self, item: Type) -> str:
@@ -200,11 +200,13 @@ class Annotations:
     def getter(self, member: Member) -> str:
         if member.annotation:
             return member.annotation
+        if "as_column" in member.flags:
+            return self.column(member.type)
         match member.access:
             case "list" if "takes_address" in member.flags:
                 return "int"
-            case "list" if member.type.item and "as_structs" not in member.type.flags:
-                return f"list[{self.reads(member.type.item)}]"
+            case "list" if "raising" in member.type.flags:
+                return union([self.reads(member.type), "list[_Never]"])
             case "callback":
                 return f"{self.reads(member.type)} | _t.UserData"
             case "value" | "view" | "fixed" | "list" | "address" | "kernel_arguments" | "text":
@@ -216,6 +218,8 @@ class Annotations:
     def setter(self, member: Member) -> str:
         """Empty for a member that cannot be assigned."""
         match member.access:
+            case "fixed" if member.type.form == "bytes":
+                return "_t.Bytes"
             case "value" | "view" | "fixed":
                 return self.accepts(member.type)
             case "list":

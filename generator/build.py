@@ -9,6 +9,7 @@ from .build_types import Types
 from .ctype import Header, Named
 from .headers import includes_of, read_headers
 from .model import Error, Function, Library, Module, Symbol
+from .releases import add_earlier_releases
 from .rules import Options, Rules
 from .symbols import api_name, read_symbols
 
@@ -56,7 +57,8 @@ def _module(name: str, header: Header, rules: Rules, symbols: dict[str, Symbol])
     types.export_all()
     functions = _functions(types, symbols)
     if not types.raising:
-        types.export_numbered()
+        types.exports |= types.numbered(set())
+    former = add_earlier_releases(types)
     return Module(
         name=f"cuda.bindings.{name}",
         dialect=types.dialect,
@@ -69,6 +71,7 @@ def _module(name: str, header: Header, rules: Rules, symbols: dict[str, Symbol])
         functions=functions,
         error=options.get("error", ""),
         errors=_errors(types) if types.raising else [],
+        former=former,
         hooks={key: options[key] for key in ("extra_methods", "error_slots", "explain", "finish") if key in options},
     )
 
@@ -80,7 +83,9 @@ def build_library(name: str) -> Library:
     symbols = read_symbols(header, rules)
     modules = [_module(module, header, rules, symbols) for module in rules.table("modules")]
     rules.check_all_used()
-    fields: dict[str, str] = {key: json.dumps(options[key]) for key in ("name", "file", "install") if key in options}
+    fields: dict[str, str] = {
+        key: json.dumps(options[key]) for key in ("name", "file", "soname", "install") if key in options
+    }
     fields |= {key: options[key] for key in ("resolve", "version", "describe", "too_small") if key in options}
     includes = includes_of(options["headers"], options.get("defines", ()))
     return Library(name, header, includes, list(symbols.values()), modules, fields, options.get("special", ""))

@@ -13,7 +13,7 @@ from .symbols import api_name, read_symbols
 
 _FILE = "api/cython/modules.toml"
 _KEYS = {"include", "cimport", "declares", "functions", "omit", "plain_names", "failure"}
-_KEYS |= {"unmangled", "extra", "elsewhere", "parameters"}
+_KEYS |= {"unmangled", "extra", "elsewhere", "parameters", "before"}
 _EFFECTS = {"cl_run_create": "creating", "cl_run_destroy": "destroying"}
 
 
@@ -26,6 +26,7 @@ class Capsule:
     failure: str  # the C expression that it returns along with an exception; '' where any value may come with one
     effect: str  # 'creating' or 'destroying' for a handle in the registry, or ''
     handle: str  # the parameter that points at that handle
+    before: str  # a C function that gets the same arguments first, or ''
 
 
 @dataclass
@@ -126,7 +127,8 @@ class _Capsules:
         result = symbol.signature.result
         signature = Signature(result, tuple(self.parameter(name, item) for item in symbol.signature.parameters))
         effect, handle = self.effects.get(symbol.name, ("", ""))
-        return Capsule(name, symbol, self.places.get(symbol.name, ""), signature, self.failure(result), effect, handle)
+        place, before = self.places.get(symbol.name, ""), self.options.get("before", {}).get(name, "")
+        return Capsule(name, symbol, place, signature, self.failure(result), effect, handle, before)
 
 
 def build_cython(library: Library) -> CythonModule:

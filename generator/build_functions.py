@@ -115,6 +115,7 @@ class Functions:
         parameter.is_argument, parameter.is_result = _DIRECTIONS[options.get("direction") or direction]
         parameter.default, parameter.annotation = options.get("default"), options.get("annotation", "")
         parameter.length, parameter.filled = options.get("length") or "", options.get("filled") or ""
+        parameter.on_host, parameter.on_failure = options.get("on_host", ""), options.get("on_failure", "")
         parameter.other = options.get("sets") or options.get("callback") or options.get("other", "")
         parameter.second = options.get("second", "")
         if ask := options.get("ask"):
@@ -200,5 +201,6 @@ class Functions:
         )
         function.call = options.get("call") or function.call
         function.run, function.subject = options.get("run") or "", options.get("subject", "")
+        function.after = options.get("after", "")
         function.doc = function_docstring(function)
         return function

@@ -3,11 +3,13 @@
 import re
 
 from . import names
-from .ctype import Array, CType, Enum, Header, Named, Pointer, Record, is_const
-from .model import Callback, Enumerator, Member, Type
+from .ctype import Array, CType, Declaration, Enum, Header, Named, Pointer, Record, is_const
+from .model import Callback, Enumerator, Member, Releases, Type
 from .rules import POINTER_FLAGS, Options, Rules, matches
 
 _HIDDEN = re.compile(r"(reserved|internal|padding|unused)\d*")
+# What the status dialect showed all the same, in the module's releases up to `reserved_until`.
+_ONCE_SHOWN = re.compile(r"(reserved|padding)\d*")
 _TEXTS = {"bytes": "bytes", "string": "string", "str": "string"}
 _CONTAINERS = {"list": set(), "numpy": {"as_numpy"}, "memoryview": {"as_memoryview"}, "structs": {"as_structs"}}
 
@@ -144,6 +146,7 @@ class Types:
         doc = self.header.typedefs[name].doc
         created = Type(key, "handle", spelling, self._class_name(name, options), flags, has_class=True, doc=doc)
         created.family, created.base = self._family(name), options.get("base")
+        created.methods = options.get("methods", "")
         return self._add(created, options)
 
     # ---- Enums ----
@@ -234,6 +237,12 @@ class Types:
             options = self.about("members", *(f"{key}.{declaration.name}" for key in keys))
             hidden = options.get("hidden", bool(_HIDDEN.fullmatch(declaration.name)))
             if hidden and (not self.raising or declaration.bits):
+                if (
+                    "reserved_until" in self.options
+                    and _ONCE_SHOWN.fullmatch(declaration.name)
+                    and not declaration.bits
+                ):
+                    struct.members.append(self._reserved_member(declaration, in_union))
                 continue
             where = f"{record.path}.{declaration.name}"
             if declaration.bits:
@@ -256,12 +265,27 @@ class Types:
         if "resolve" not in self.rules.library and not any(item.initial for item in struct.members):
             struct.flags.add("may_grow")
 
+    def _is_void_pointer(self, ctype: CType) -> bool:
+        return isinstance(ctype, Pointer) and self.header.builtin_of(ctype.target) == "void"
+
+    def _reserved_member(self, declaration: Declaration, in_union: bool) -> Member:
+        """No library follows a pointer there, so it is a plain number."""
+        name, releases = declaration.name, Releases.up_to(self.options["reserved_until"])
+        shape, access = self._member_shape(declaration.type, {"address": True}, name)
+        flags = {"in_union"} if in_union else set()
+        flags |= {"shown_as_address"} if self._is_void_pointer(declaration.type) else set()
+        return Member(name, name, shape, "value" if access == "address" else access, flags, "", releases=releases)
+
     def _describe_member(self, member: Member, ctype: CType, options: Options) -> None:
         member.access = options.get("access", member.access)
         member.other = options.get("sets") or options.get("callback", "")
         member.length, member.active = options.get("length", ""), options.get("active", "")
-        member.initial, member.annotation = options.get("initial", ""), options.get("annotation", "")
+        member.initial, member.is_preset = options.get("initial") or options.get("preset", ""), "preset" in options
+        member.annotation = options.get("annotation", "")
         member.detail = self.callback(ctype) if member.access == "callback" else options.get("detail")
+        member.flags |= {flag for flag in ("on_host", "as_column", "reads_first") if options.get(flag)}
+        if not self.raising and self._is_void_pointer(ctype):
+            member.flags.add("shown_as_address")
         if member.access.startswith("callback"):
             member.flags.add("retained")
         if member.access == "list" and self.raising and options.get("takes_address", True):
@@ -274,7 +298,7 @@ class Types:
             raise self.rules.error(f"{struct.spelling}.{member.c_name}: say which member has `callback =` it")
         if "hidden" in member.flags:
             return set()
-        flags = {"versioned"} if member.initial else set()
+        flags = {"preset" if member.is_preset else "versioned"} if member.initial else set()
         if member.access in ("value", "view", "fixed"):
             return flags | (member.type.item or member.type).flags & {"has_pointers", "has_lists"}
         return flags | {"has_pointers"} | ({"has_lists"} if member.access == "list" and member.length else set())
@@ -350,15 +374,19 @@ class Types:
         for name, options in self.rules.table("groups").items() if self.raising else ():
             self.group(name, options)
 
-    def export_numbered(self) -> None:
-        """Adds `anon_struct0` and so on, which count the untagged structs and unions inside others."""
-        counts = {"struct": 0, "union": 0}
+    def numbered(self, absent: set[str]) -> dict[str, Type]:
+        """`anon_struct0` and so on, which count the untagged structs and unions inside others, less those `absent`."""
+        counts, found = {"struct": 0, "union": 0}, {}
+        if unknown := absent - {record.path for record in self.header.records.values()}:
+            raise self.rules.error(f"earlier: {sorted(unknown)} are no structs or unions")
         for key, record in self.header.records.items():
-            if (not record.tag and record.path not in self.header.typedefs) or not record.spelling:
+            is_inner = (not record.tag and record.path not in self.header.typedefs) or not record.spelling
+            if is_inner and record.path not in absent:
                 keyword = key.partition(" ")[0]
                 if record.spelling:
-                    self.exports[f"anon_{keyword}{counts[keyword]}"] = self.struct(key, record)
+                    found[f"anon_{keyword}{counts[keyword]}"] = self.struct(key, record)
                 counts[keyword] += 1
+        return found
 
     def dtypes(self) -> dict[str, Type]:
         structs = [item for item in self.exports.values() if item.form == "struct" and self.raising]

@@ -6,7 +6,20 @@ from collections.abc import Iterable
 
 from .ctype import CType, Header, Pointer
 from .headers import cuda_version
-from .model import Attribute, Callback, Function, Library, Member, Module, Parameter, Symbol, Type, root_of
+from .model import (
+    Attribute,
+    Callback,
+    Former,
+    Function,
+    Library,
+    Member,
+    Module,
+    Parameter,
+    Releases,
+    Symbol,
+    Type,
+    root_of,
+)
 
 _BANNER = "/* Written by the generator from CUDA's headers and api/. */\n"
 _QUICK_KINDS = {"array", "buffer", "bytes_out", "callback", "callback_data", "image", "option_values", "struct", "text"}
@@ -30,6 +43,15 @@ def _flags(flags: Iterable[str], *expressions: str) -> str:
 def _fields(**fields: object) -> str:
     """A designated initialiser without the fields that are empty."""
     return "{" + ", ".join(f".{name} = {value}" for name, value in fields.items() if value not in ("", None)) + "}"
+
+
+def _releases(releases: Releases) -> str:
+    return f"{{{releases.since}, {releases.until}}}"
+
+
+def _former(row: Former) -> str:
+    value = f".same_as = {literal(row.value)}" if isinstance(row.value, str) else f".value = {row.value}"
+    return f'{{"{row.name}", {_releases(row.releases)}, {value}}}'
 
 
 def _mentioned(expression: str, name: str) -> bool:
@@ -133,7 +155,7 @@ class _ModuleWriter:
     def member_expression(self, struct: Type, expression: str, result: str) -> str:
         if not expression:
             return ""
-        used = [member.c_name for member in struct.members if _mentioned(expression, member.c_name)]
+        used = dict.fromkeys(member.c_name for member in struct.members if _mentioned(expression, member.c_name))
         names = "".join(f"__auto_type {name} = self->{name}; " for name in used)
         body = f"CL_UNUSED const {struct.spelling} *self = parent; {names}return {expression};"
         return self.define("of_members", f"static {result} @(const void *parent) {{ {body} }}")
@@ -144,7 +166,8 @@ class _ModuleWriter:
             name=literal(member.name),
             type=f"&{member.type.key}",
             access=f"&cl_access_{member.access}",
-            offset=f"offsetof({struct.spelling}, {member.c_name})",
+            offset=f"offsetof({struct.spelling}, {member.c_name})" if member.offset is None else member.offset,
+            releases=_releases(member.releases),
             flags=_flags(member.flags),
             view=views.index(member) if member in views else None,
             other=member.other and f"&{struct.key}_members[{positions[member.other]}]",
@@ -159,7 +182,8 @@ class _ModuleWriter:
     def contents(self, item: Type) -> dict[str, object]:
         if item.form == "enum":
             rows = "".join(
-                f'    {{"{row.name}", (int64_t)({row.c_name}), {literal(row.doc)}}},\n' for row in item.enumerators
+                f'    {{"{row.name}", (int64_t)({row.c_name}), {literal(row.doc)}, {_releases(row.releases)}}},\n'
+                for row in item.enumerators
             )
             self.lines.append(f"static const cl_enumerator {item.key}_items[] = {{\n{rows}}};")
             self.lines.append(f"static cl_enum_class {item.key}_class;")
@@ -178,6 +202,12 @@ class _ModuleWriter:
             if root is item:
                 rows = "".join(f"    {self.member(item, member, views)},\n" for member in item.members)
                 self.lines.append(f"static const cl_member {item.key}_members[] = {{\n{rows or '{0}'}}};")
+                self.lines += [
+                    f"_Static_assert({member.offset} + sizeof({member.type.spelling}) <= sizeof({item.spelling}),"
+                    f' "{member.name}");'
+                    for member in item.members
+                    if member.offset is not None
+                ]
             fields |= {"members": f"{root.key}_members", "count": len(item.members), "views": len(views)}
         return fields
 
@@ -250,6 +280,8 @@ class _ModuleWriter:
             fallback=parameter.default if isinstance(parameter.default, int) else None,
             length=self.parameter_expression(function, parameter.length),
             filled=self.parameter_expression(function, parameter.filled),
+            on_host=self.parameter_expression(function, parameter.on_host),
+            on_failure=self.parameter_expression(function, parameter.on_failure),
             query=parameter.ask and self.query(function, parameter.ask),
             detail=self.detail(parameter.detail),
         )
@@ -284,6 +316,7 @@ class _ModuleWriter:
             flags=_flags(function.flags),
             subject=[item.c_name for item in function.parameters].index(function.subject) if function.subject else -1,
             run=function.run,
+            after=function.after,
         )
         self.lines += [
             f"static PyObject *_Atomic keywords_{name};",
@@ -311,6 +344,7 @@ class _ModuleWriter:
         self.table("const cl_export exports", (f'{{"{name}", &{item.key}}}' for name, item in module.exports.items()))
         self.table("const cl_export dtypes", (f'{{"{name}", &{item.key}}}' for name, item in module.dtypes.items()))
         self.table("const cl_constant constants", (self.constant(*item) for item in module.constants.items()))
+        self.table("const cl_former former", map(_former, module.former))
         self.table(
             "const cl_error errors",
             (
@@ -323,7 +357,7 @@ class _ModuleWriter:
             library=f"&cl_{self.library.name}_library",
             status=module.status and f"&{module.status.key}",
             error_name=module.error and f'"{module.name}.{module.error}"',
-            **{name: name for name in ("methods", "exports", "dtypes", "constants", "errors")},
+            **{name: name for name in ("methods", "exports", "dtypes", "constants", "former", "errors")},
             **module.hooks,
         )
         self.lines.append(f"static cl_module module = {fields};")

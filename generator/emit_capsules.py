@@ -36,6 +36,8 @@ def _trampoline(module: CythonModule, capsule: Capsule, index: int) -> str:
     result = header.spell(signature.result)
     failure = f"({result}){{{capsule.failure or 0}}}" if result != "void" else "(void)0"
     common = f"{index}, {result}, ({failure}), ({declared or 'void'}), ({', '.join(names)})"
+    if capsule.before:
+        return f"CL_TELLING_TRAMPOLINE({common}, {capsule.before})"
     if not capsule.effect:
         return f"CL_TRAMPOLINE({common})"
     handle = names[[item.name for item in signature.parameters].index(capsule.handle)]

@@ -15,7 +15,10 @@ from .model import Function, Library, Member, Module, Type, root_of
 _IMPORTS = {
     "_builtins": "import builtins as _builtins",
     "_Callable": "from collections.abc import Callable as _Callable",
-    **{f"_{name}": f"from typing import {name} as _{name}" for name in ("Final", "Literal", "TypeAlias", "TypeVar")},
+    **{
+        f"_{name}": f"from typing import {name} as _{name}"
+        for name in ("Final", "Literal", "Never", "TypeAlias", "TypeVar")
+    },
     # Checkers know these by their own names.
     **{name: f"from typing import {name}" for name in ("cast", "overload", "type_check_only")},
     # For the `annotation` keys of api/.
@@ -135,9 +138,10 @@ class _StubWriter:
     def classes(self, item: Type) -> Iterator[str]:
         head = "@type_check_only\n" * (item.name not in self.module.exports) + f"class {item.name}({self.base(item)})"
         written = self.written_body(item.name)
-        rows = [row for row in item.enumerators if _is_name(row.name)]
+        rows = [row for row in item.enumerators if _is_name(row.name) and not row.releases.until]
         body = {row.name: f"{row.name} = cast(int, ...)\n{_docstring(row.doc)}".strip() for row in rows}
         members = [member for member in item.members if "hidden" not in member.flags and _is_name(member.name)]
+        members = [member for member in members if not member.releases.until]
         if item.form == "struct" and root_of(item) is item:
             body = {"__init__": self.constructor(item, members)}
             body |= {member.name: self.member(member, "sequence" in item.flags) for member in members}

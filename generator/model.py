@@ -11,11 +11,35 @@ from dataclasses import dataclass, field
 from .ctype import CType, Header, Signature
 
 
+@dataclass(frozen=True)
+class Releases:
+    """Those of cuda-bindings that have something, numbered as 130301 for 13.3.1. A bound of 0 is open."""
+
+    since: int = 0
+    until: int = 0
+
+    @classmethod
+    def up_to(cls, text: str) -> Releases:
+        """Up to a release such as "12.9.7", or the last of a series such as "13.3"."""
+        major, minor, patch = map(int, [*text.split("."), "99"][:3])
+        return cls(until=10000 * major + 100 * minor + patch)
+
+
 @dataclass
+class Former:
+    """A name that a module had in earlier releases: a number, or another of its names."""
+
+    name: str
+    value: int | str
+    releases: Releases
+
+
+@dataclass(eq=False)
 class Enumerator:
     name: str
     c_name: str
     doc: str
+    releases: Releases = Releases()
 
 
 @dataclass(eq=False)
@@ -69,8 +93,11 @@ class Member:
     length: str = ""
     active: str = ""
     initial: str = ""
+    is_preset: bool = False
     detail: Callback | str | None = None
     annotation: str = ""
+    releases: Releases = Releases()
+    offset: int | None = None  # where today's header does not have it
 
 
 @dataclass(eq=False)
@@ -100,6 +127,8 @@ class Parameter:
     second: str = ""
     length: str = ""
     filled: str = ""
+    on_host: str = ""
+    on_failure: str = ""
     ask: Symbol | None = None
     detail: Callback | list[Attribute] | str | None = None
     annotation: str = ""
@@ -118,6 +147,7 @@ class Function:
     returns: str  # "status", "output", "nothing", or a macro that makes a status of the return value
     call: str = "CL_CALL"
     run: str = ""
+    after: str = ""
     subject: str = ""
     annotation: str = ""
 
@@ -142,6 +172,7 @@ class Module:
     status: Type | None
     error: str = ""
     errors: list[Error] = field(default_factory=list)
+    former: list[Former] = field(default_factory=list)
     hooks: dict[str, str] = field(default_factory=dict)  # field of cl_module -> C name
 
 

@@ -17,21 +17,22 @@ POINTER_FLAGS = {"in_place", "optional", "retained", "takes_address", "path", "t
 _SHAPE = f"name type container length sets callback address annotation {' '.join(POINTER_FLAGS)}"
 # The keys that the entries of each table may have. The entries of these tables are named by patterns.
 _KEYS = {
-    "functions": "exclude name run subject call returns bare doc annotation order version",
-    "parameters": f"{_SHAPE} kind direction filled ask default other second attributes detail takes gives fills",
-    "members": f"{_SHAPE} access hidden active initial hexadecimal detail",
+    "functions": "exclude name run after subject call returns bare doc annotation order version",
+    "parameters": f"{_SHAPE} kind direction filled ask default other second attributes detail takes gives fills"
+    " on_host on_failure",
+    "members": f"{_SHAPE} access hidden active initial preset hexadecimal detail on_host as_column reads_first",
     "types": "exclude name family base plain prefix sequence dtype methods failure also also_prefix internal",
     "enumerators": "exclude name also error",
 }
 _NAMED_KEYS = {
     "modules": """dialect doc constants not_constants constant_prefixes error error_prefixes prefixes type_prefixes
         keep_versions words reserved_parameters reserved_members take_addresses text chars bytes numbers
-        extra_methods error_slots explain finish""",
+        extra_methods error_slots explain finish earlier reserved_until""",
     "variants": "of prototype dialect",
     "groups": "members prefix suffix type doc",
 }
-_LIBRARY_KEYS = """name install file headers defines status versioned special sources links archives archive_sources
-    resolve version describe too_small keep_gil"""
+_LIBRARY_KEYS = """name install file soname headers defines status versioned special sources links archives
+    archive_sources resolve version describe too_small keep_gil"""
 
 
 def libraries() -> list[str]:

@@ -6,7 +6,9 @@ import pytest
 _NOT_SANITIZED = (
     # These spend their time in tools or in NVIDIA's package, and tests/stress reaches the same C.
     "test_compare_*",
-    "test_dependants.py*",
+    "test_dependant*",
+    "test_releases.py*",
+    "test_frozen.py*",
     "test_docs*",
     "test_generator.py*",
     "test_install.py*",

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import culean
 from compare import TESTS
+from releases import BOOTSTRAP
 
 SITE = Path(culean.__file__).parent.parent
-BOOTSTRAP = Path(f"cuda/bindings/__init__{sysconfig.get_config_var('EXT_SUFFIX')}")
 
 
 def files_of(distribution):

@@ -67,8 +67,7 @@ def test_from_data_shares_the_array():
     values[1].field_id = 7
     assert data["field_id"].tolist() == [0, 7, 0]
     assert int(values[1]) == data.ctypes.data + data.itemsize
-    with pytest.raises(TypeError, match="needs one FieldValue, not 3"):
-        int(values)
+    assert int(values) == data.ctypes.data
 
 
 def test_raising_structs_are_equal_by_their_bytes():

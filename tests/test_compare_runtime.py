@@ -17,8 +17,6 @@ def test_every_public_name_exists_with_the_same_shape():
 def test_every_member_has_the_same_place_and_type():
     _, theirs, found = compared(runtime.every_member)
     assert len(theirs) > 400
-    # Only the reference takes a name that leaves no room for its NUL.
-    assert found.pop(("cudaDeviceProp", "name"))[0][0] == "raises ValueError"
     for path, (ours, reference) in found.items():
         assert path[-1] in ("bytes", "phGraph_out"), (path, ours, reference)
         assert (ours[0], reference[0]) == (None, "raises AttributeError")
@@ -28,5 +26,7 @@ def test_every_function_passes_and_returns_the_same():
     plan = run("reference", status.plan, "runtime")
     del plan["getLocalRuntimeVersion"]
     ours, _, found = compared(runtime.every_call, plan)
+    for name in ("cudaGraphExecUpdate", "cudaGetDriverEntryPoint", "cudaGetDriverEntryPointByVersion"):
+        assert status.differs_by_an_output(*found.pop((name, 0, "failure")))
     assert {key: pair for key, pair in found.items() if key[0] not in DELIBERATE_CALLS} == {}
     assert plan.keys() - {name for (name, _, _), call in ours.items() if call["received"]} == ELSEWHERE

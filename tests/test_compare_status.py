@@ -21,6 +21,9 @@ DELIBERATE_CALLS = {
 FAILS_EARLIER = {
     f"nvrtcGet{name}" for name in ("SupportedArchs", "PTX", "CUBIN", "LTOIR", "OptiXIR", "TileIR", "ProgramLog")
 }
+# culean gives the output that tells why.
+SAYS_WHY = {"cuGraphExecUpdate", "cuGetProcAddress", "nvrtcGetBundledHeadersInfo"}
+SAYS_WHY |= {"nvrtcInstallBundledHeaders", "nvrtcRemoveBundledHeaders"}
 READ_ONLY_IN_REFERENCE = {"bytes", "phGraph_out", "dsts", "srcs", "dstActBytes"}
 
 modules = pytest.mark.parametrize("module", ARGUMENTS)
@@ -60,6 +63,8 @@ def test_every_function_passes_and_returns_the_same(module, per_thread):
     ours, _, found = compared_both_ways(
         status.every_call, *arguments, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=per_thread
     )
+    for key in [key for key in found if key[0] in SAYS_WHY and key[2] == "failure"]:
+        assert status.differs_by_an_output(*found.pop(key))
     unexplained = {
         (name, index, way): pair
         for (name, index, way), pair in found.items()

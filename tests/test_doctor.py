@@ -13,7 +13,7 @@ RUN = "import runpy; runpy.run_module('culean', run_name='__main__')"
 def test_it_names_the_package_and_the_libraries(side, server):
     report = python(RUN, side).stdout
     assert f"cuda.bindings is served by {server}" in report
-    assert "NVIDIA's cuda-bindings: 13.5.0" in report
+    assert "NVIDIA's cuda-bindings: 13.5.1" in report
     (nvrtc,) = (line.split() for line in report.splitlines() if line.startswith("  nvrtc"))
     assert nvrtc[1] == "13.5"
     assert nvrtc[-1].endswith("libnvrtc.so.13")

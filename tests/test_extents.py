@@ -77,7 +77,7 @@ def each(items):
 def test_a_buffer_must_hold_what_is_touched(fake_driver, call):
     with fake_driver.answering() as calls:
         ok(call(np.zeros(64, np.uint8)))
-        ok(call(4096))
+        ok(call(1 << 16))
         with pytest.raises(ValueError, match=r"cu\w+\(\) argument .*at least 64 bytes, got one of 63"):
             call(np.zeros(63, np.uint8))
     assert len(calls) == 2

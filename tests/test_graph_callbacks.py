@@ -1,54 +1,128 @@
-"""Python callables in graph nodes that are read back or updated, with the test playing the driver."""
+"""Python objects in graph nodes that are read back, replaced or updated, with the test playing the driver."""
 
+import ctypes
+import gc
 import struct
 import weakref
 from functools import partial
 
 import fake
 import pytest
-from cuda.bindings import driver, runtime
+from cuda.bindings import cydriver, driver, runtime
 from cuda.bindings._v2 import driver as driver_v2
-from support import HostFunction, Recording, is_kept, is_released, ok, python, run_on_another_thread
+from support import HostFunction, Recording, is_kept, is_released, live_blocks, ok, python, run_on_another_thread
 
 
 class Graphs:
-    """Remembers each host node's function and data, and what the driver would call to let go of them.
+    """Each graph has one host node, of the same number. Stream 9 is being captured into graph 9.
 
-    Stream 9 is being captured into graph 9.
+    `nodes` has each node's function and data. `owned` has each graph's user objects, and `queued` what the streams
+    have yet to call. `contexts` has the ids of this thread's stack of contexts.
     """
 
     def __init__(self):
-        self.nodes, self.releases = {}, []
+        self.nodes, self.objects, self.owned, self.queued, self.uploads, self.contexts = {}, {}, {}, [], 0, [1]
 
     def __call__(self, call):
-        if call.name == "cuGraphAddHostNode":
-            self.nodes[call["hGraph"]] = call.read("nodeParams")
-        elif call.name.startswith("cuGraphAddNode"):
-            self.nodes[call["hGraph"]] = call.read("nodeParams")[16:32]
-        elif call.name.endswith("HostNodeSetParams"):
-            self.nodes[call["hNode"]] = call.read("nodeParams")
-        elif call.name.endswith("HostNodeGetParams"):
-            call.write(1, self.nodes[call[0]])
-        elif call.name.endswith("GraphNodeGetParams"):
-            call.write(1, struct.pack("i12x", 3) + self.nodes[call[0]])
-        elif call.name == "cuUserObjectCreate":
-            self.releases.append((call["destroy"], call["ptr"]))
-        elif call.name == "cuLaunchHostFunc" and call["hStream"] == 9:
-            self.nodes[9] = struct.pack("PP", call["fn"], call["userData"])
-        elif call.name == "cuLaunchHostFunc":
-            self.releases.append((call["fn"], call["userData"]))
-        elif "Capture" in call.name:
-            call.write(1, int(call[0] == 9))
+        answer = getattr(self, call.name.removeprefix("cuda").removeprefix("cu").partition("_v")[0], None)
+        return answer and answer(call)
+
+    def GraphAddHostNode(self, call):
+        self.nodes[call[1]] = call.read(4)
+        call.write(0, call[1])
+
+    def GraphAddNode(self, call):
+        self.nodes[call[1]] = call.read("nodeParams")[16:32]
+        call.write(0, call[1])
+
+    def GraphHostNodeSetParams(self, call):
+        self.nodes[call[0]] = call.read(1)
+
+    def GraphExecHostNodeSetParams(self, call):
+        self.nodes[call[0], call[1]] = call.read(2)
+
+    def GraphHostNodeGetParams(self, call):
+        call.write(1, self.nodes[call[0]])
+
+    def GraphNodeGetParams(self, call):
+        call.write(1, struct.pack("i12x", 3) + self.nodes[call[0]])
+
+    def GraphNodeGetType(self, call):
+        call.write(1, 3 if call[0] in self.nodes else 0)
+
+    def GraphNodeGetContainingGraph(self, call):
+        call.write(1, call[0])
+
+    def GraphGetNodes(self, call):
+        call.write(2, 1)
+        if call[1]:
+            call.write(1, call[0])
+
+    def UserObjectCreate(self, call):
+        self.objects[call["ptr"]] = call["destroy"]
+        call.write(0, call["ptr"])
+
+    def GraphRetainUserObject(self, call):
+        self.owned.setdefault(call[0], []).append(call[1])
+
+    def GraphReleaseUserObject(self, call):
+        self.owned[call[0]].remove(call[1])
+        self._collect()
+
+    def LaunchHostFunc(self, call):
+        if call[0] == 9:
+            self.nodes[9] = struct.pack("PP", call[1], call[2])
+        else:
+            self.queued.append((call[1], call[2]))
+
+    def StreamGetCaptureInfo(self, call):
+        call.write(1, int(call[0] == 9))
+        call.write(3, 9)
+
+    def StreamCreate(self, call):
+        call.write(0, 70)
+
+    def GraphUpload(self, call):
+        self.uploads += 1
+
+    def CtxGetId(self, call):
+        return call.write(1, self.contexts[-1]) if self.contexts else 201
+
+    def DeviceGetCount(self, call):
+        call.write(0, 2)
+
+    def DevicePrimaryCtxGetState(self, call):
+        call.write(2, call[0] == 1)
+
+    def DevicePrimaryCtxRetain(self, call):
+        call.write(0, call[1])
+
+    def CtxPushCurrent(self, call):
+        self.contexts.append(call[0])
+
+    def CtxPopCurrent(self, call):
+        self.contexts.pop()
+
+    def _collect(self):
+        for data in self.objects.keys() - {data for owned in self.owned.values() for data in owned}:
+            run_on_another_thread(self.objects.pop(data), data)
 
     def add(self, graph, function):
-        """The node has its graph's number."""
         ok(driver.cuGraphAddHostNode(graph, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData="data")))
+
+    def clone(self, graph, clone):
+        self.nodes[clone], self.owned[clone] = self.nodes[graph], list(self.owned[graph])
+
+    def destroy(self, graph):
+        del self.owned[graph]
+        self._collect()
 
     def run(self, node):
         run_on_another_thread(*struct.unpack("PP", self.nodes[node]))
 
-    def release(self):
-        run_on_another_thread(*self.releases.pop(0))
+    def finish(self):
+        while self.queued:
+            run_on_another_thread(*self.queued.pop(0))
 
 
 @pytest.fixture
@@ -87,11 +161,11 @@ def test_parameters_that_are_read_back_outlast_their_graph(graphs, read):
     assert (params.fn, params.userData) == (function, "data")
     ok(driver.cuGraphAddHostNode(2, [], 0, params))
     del function, params
-    graphs.release()
+    graphs.destroy(1)
     assert is_kept(watched)
     graphs.run(2)
     assert seen == [("data",)]
-    graphs.release()
+    graphs.destroy(2)
     assert is_released(watched)
 
 
@@ -101,38 +175,139 @@ def test_a_c_function_is_read_back_as_its_address(graphs):
     assert (int(params.fn), params.userData) == (1234, 56)
 
 
+class Data(bytearray):
+    pass
+
+
+def test_a_c_function_and_its_buffer_that_are_read_back_outlast_their_replacement(graphs):
+    seen = []
+    function, data = HostFunction(seen.append), Data(8)
+    watched, address = [weakref.ref(function), weakref.ref(data)], ctypes.addressof(ctypes.c_char.from_buffer(data))
+    ok(driver.cuGraphAddHostNode(1, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data)))
+    saved = ok(driver.cuGraphHostNodeGetParams(1))
+    assert bytes(saved) == bytes(function) + struct.pack("P", address)
+    del function, data
+    ok(driver.cuGraphHostNodeSetParams(1, driver.CUDA_HOST_NODE_PARAMS(fn=1234)))
+    ok(driver.cuGraphHostNodeSetParams(1, saved))
+    del saved
+    assert all(map(is_kept, watched))
+    graphs.run(1)
+    assert seen == [address]
+    ok(driver.cuGraphDestroyNode(1))
+    assert all(map(is_released, watched))
+
+
+def test_data_can_be_closed_while_a_graph_has_it_and_a_released_view_keeps_what_it_showed(graphs):
+    data, shown = Data(8), Data(8)
+    watched = weakref.ref(shown)
+    with memoryview(shown) as view:
+        ok(driver.cuLaunchHostFunc(9, 1234, view))
+    ok(driver.cuGraphAddHostNode(1, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn=1234, userData=data)))
+    data.clear()
+    del shown, view
+    assert is_kept(watched)
+    graphs.destroy(9)
+    assert is_released(watched)
+
+
+def test_an_owner_of_its_own_graph_goes_if_the_node_has_only_a_weak_reference(graphs):
+    class Owner:
+        def __init__(self):
+            self.steps = 0
+            ok(
+                driver.cuGraphAddHostNode(
+                    1, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn=Owner.step, userData=weakref.proxy(self))
+                )
+            )
+
+        def step(self):
+            self.steps += 1
+
+    owner = Owner()
+    graphs.run(1)
+    watched = weakref.ref(owner)
+    assert owner.steps == 1
+    del owner
+    assert watched() is None
+
+
+# ---- Executable graphs ----
+
+
 def update(function, node=1):
     ok(driver.cuGraphExecHostNodeSetParams(40, node, driver.CUDA_HOST_NODE_PARAMS(fn=function)))
 
 
-@pytest.mark.parametrize("successor", [print, 1234])
-def test_what_an_update_replaces_lives_until_the_next_launch_is_done(graphs, successor):
-    (first, replaced), (second, untouched) = watched_function([]), watched_function([])
-    update(first)
-    update(second, node=2)
-    del first, second
-    ok(driver.cuGraphLaunch(40, 3))
-    update(successor)
-    ok(driver.cuGraphLaunch(40, 3))
-    graphs.release()
-    assert is_kept(replaced)
-    graphs.release()
-    assert is_released(replaced)
-    assert untouched() is not None
-    ok(driver.cuGraphExecDestroy(40))
-    assert is_released(untouched)
-
-
-def test_a_failed_launch_releases_nothing(fake_driver, graphs):
+def update_watched(node=1):
     function, watched = watched_function([])
-    update(function)
-    del function
-    update(1234)
-    with fake_driver.answering(lambda call: 1):
-        assert driver.cuGraphLaunch(40, 3) == (1,)
-    assert is_kept(watched)
+    update(function, node)
+    return watched
+
+
+@pytest.fixture
+def executable(graphs):
+    yield
     ok(driver.cuGraphExecDestroy(40))
+    graphs.finish()
+
+
+def test_what_an_update_replaces_lives_until_its_successor_is_called(graphs, executable):
+    replaced, untouched = update_watched(), update_watched(node=2)
+    successor = update_watched()
+    assert is_kept(replaced)
+    graphs.run((40, 1))
+    assert is_released(replaced)
+    assert (untouched() is not None, successor() is not None, graphs.uploads) == (True, True, 0)
+
+
+def test_what_an_address_replaces_lives_until_the_launches_so_far_are_done(graphs, executable):
+    replaced = update_watched()
+    update(1234)
+    assert (is_kept(replaced), graphs.uploads) == (True, 1)
+    graphs.finish()
+    assert is_released(replaced)
+
+
+def test_updates_that_are_never_launched_do_not_pile_up(graphs, executable):
+    watched = []
+    for _ in range(100):
+        watched.append(update_watched())
+        graphs.finish()
+    assert is_released(watched[-6])
+    assert 0 < sum(item() is not None for item in watched) <= 4
+
+
+def test_a_failed_update_or_destroy_releases_nothing(fake_driver, graphs, executable):
+    watched, (function, refused) = update_watched(), watched_function([])
+    with fake_driver.answering(lambda call: 1 if "Exec" in call.name else graphs(call)):
+        assert driver.cuGraphExecHostNodeSetParams(40, 1, driver.CUDA_HOST_NODE_PARAMS(fn=function)) == (1,)
+        assert driver.cuGraphExecDestroy(40) == (1,)
+    del function
+    graphs.finish()
+    assert is_released(refused)
+    assert is_kept(watched)
+
+
+@pytest.mark.parametrize("contexts", [[1], [], [5]], ids=["its own context", "none", "another"])
+@pytest.mark.parametrize("destroy", [driver.cuGraphExecDestroy, runtime.cudaGraphExecDestroy])
+def test_an_update_outlives_the_executable_graph_until_its_launches_are_done(graphs, destroy, contexts):
+    watched = update_watched()
+    graphs.contexts = list(contexts)
+    ok(destroy(40))
+    assert (is_kept(watched), graphs.uploads, graphs.contexts) == (True, 1, contexts)
+    graphs.finish()
     assert is_released(watched)
+
+
+def test_an_executable_graph_whose_context_is_gone_is_not_uploaded(graphs):
+    graphs.contexts = [7]
+    watched = update_watched()
+    graphs.contexts = [8]
+    ok(driver.cuGraphExecDestroy(40))
+    assert (is_kept(watched), graphs.uploads) == (True, 0)
+
+
+# ---- Nodes that are set again ----
 
 
 def in_a_node(function):
@@ -154,58 +329,115 @@ def in_a_capture(function):
     ok(driver.cuLaunchHostFunc(9, function, 1))
 
 
-def replace_on_an_old_driver(start, kind):
+def as_an_address(function):
+    ok(driver.cuGraphAddHostNode(9, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn=1234)))
+
+
+def replace_in_a_node(start, kind, version):
     """Python and C functions take turns in one node. The parameters that it began with outlive the graph."""
     library, graphs, seen = fake.load("driver"), Graphs(), []
-    library.set_version(13000)
+    library.set_version(version)
     watched = []
     with library.answering(graphs):
         _first = start(kind(seen.append))
+        if start is in_a_capture:
+            ok(driver.cuGraphGetNodes(9, 1))
         for data, convert in enumerate([HostFunction, partial, partial, HostFunction, HostFunction], start=2):
-            graphs.run(9)
             function = convert(seen.append)
             watched.append(weakref.ref(function))
             params = driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data)
             ok(driver.cuGraphHostNodeSetParams(9, params))
             assert bytes(ok(driver.cuGraphHostNodeGetParams(9)))[:8] == bytes(params)[:8]
             assert ok(driver.cuGraphHostNodeGetParams(9)).userData == data
+            graphs.run(9)
+            if data == 3:
+                graphs.clone(9, 10)
     del function, params
-    assert all(map(is_kept, watched))
-    graphs.run(9)
-    graphs.release()
-    assert seen == [1, 2, 3, 4, 5, 6]
+    assert [is_kept(item) for item in watched] == [False, True, False, False, True]
+    graphs.run(10)
+    assert seen == [2, 3, 4, 5, 6, 3]
+    graphs.destroy(9)
+    graphs.destroy(10)
     assert all(map(is_released, watched))
 
 
+@pytest.mark.parametrize("version", [13000, 13010])
 @pytest.mark.parametrize("kind", ["partial", "HostFunction"])
-@pytest.mark.parametrize("start", ["in_a_node", "in_a_general_node", "in_a_capture"])
-def test_on_a_driver_before_13_1_what_is_set_in_a_node_goes_with_its_graph(start, kind):
-    python(f"from test_graph_callbacks import *; replace_on_an_old_driver({start}, {kind})")
+@pytest.mark.parametrize("start", ["in_a_node", "in_a_general_node", "in_a_capture", "as_an_address"])
+def test_what_is_set_in_a_node_lives_until_no_graph_has_it(start, kind, version):
+    python(f"from test_graph_callbacks import *; replace_in_a_node({start}, {kind}, {version})")
 
 
-@pytest.mark.parametrize("first", [1234, "print"])
-def test_on_a_driver_before_13_1_what_is_set_again_and_again_is_kept_once(first):
-    python(f"""
-        import sys, fake
-        from support import live_blocks
+def destroy_by_capsule(graph):
+    get = ctypes.pythonapi.PyCapsule_GetPointer
+    get.restype, get.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+    address = get(cydriver.__pyx_capi__["cuGraphDestroy"], b"CUresult (CUgraph)")
+    return (ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(address)(graph),)
+
+
+def set_in_a_node_of_unknown_graph(end):
+    """Node 1 was in graph 1, and C has since made another at that address."""
+    library, graphs, seen = fake.load("driver"), Graphs(), []
+    library.set_version(13000)
+    with library.answering(graphs):
+        ok(driver.cuGraphAddHostNode(1, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn=1234)))
+        if end:
+            ok(end(1))
+        else:
+            graphs.GraphGetNodes = lambda call: call.write(2, 0)
+    function, data = HostFunction(seen.append), bytearray(8)
+    watched = weakref.ref(function)
+
+    def blocks_after(count, function):
+        with library.answering(graphs) as calls:
+            for _ in range(count):
+                ok(driver.cuGraphHostNodeSetParams(1, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data)))
+            assert not end or "cuGraphGetNodes" not in {call.name for call in calls}
+        del calls
+        return live_blocks()
+
+    before = blocks_after(10, function)
+    assert blocks_after(1000, function) - before < 100
+    del function
+    gc.collect()
+    assert (is_kept(watched), graphs.owned) == (True, {})
+    graphs.run(1)
+    assert len(seen) == 1
+
+
+@pytest.mark.parametrize("end", ["driver.cuGraphDestroy", "destroy_by_capsule", "None"])
+def test_on_a_driver_before_13_1_a_stale_note_is_not_believed_and_what_is_set_is_kept_once(end):
+    python(f"from test_graph_callbacks import *; set_in_a_node_of_unknown_graph({end})")
+
+
+def test_on_a_driver_before_13_1_every_way_to_a_node_tells_its_graph():
+    python("""
         from test_graph_callbacks import *
-        library, graphs, seen = fake.load("driver"), Graphs(), []
+        library, graphs = fake.load("driver"), Graphs()
         library.set_version(13000)
-        with library.answering(graphs):
-            ok(driver.cuGraphAddHostNode(1, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn={first})))
-        function, data = HostFunction(seen.append), bytearray(8)
-        watched = weakref.ref(function)
-        def blocks_after(count):
-            with library.answering(graphs):
-                for _ in range(count):
-                    ok(driver.cuGraphHostNodeSetParams(1, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data)))
-            return live_blocks()
-        before = blocks_after(10)
-        assert blocks_after(1000) - before < 100
-        del function
-        assert is_kept(watched)
-        graphs.run(1)
-        assert len(seen) == 1
+        many = range(1000, 3000)
+        listed = (ctypes.c_void_p * 1)(6)
+        def answer(call):
+            if call.name == "cuGraphGetNodes":
+                call.write(2, len(many) + 4)
+                return call.write(1, *many, 3, 4, 5, 6) if call[1] else None
+            if call.name == "cuStreamGetCaptureInfo":
+                call.write(3, 2), call.write(4, ctypes.addressof(listed)), call.write(6, 1)
+            elif call.name in outputs:
+                call.write(*outputs[call.name])
+            else:
+                graphs(call)
+        outputs = {"cuGraphGetRootNodes": (1, *many), "cuGraphNodeGetDependentNodes": (1, 3),
+                   "cuGraphNodeFindInClone": (0, 4), "cuGraphGetEdges": (2, 5)}
+        with library.answering(answer):
+            ok(driver.cuGraphGetRootNodes(2, len(many)))
+            ok(driver.cuGraphNodeGetDependentNodes(1000, 1))
+            ok(driver.cuGraphNodeFindInClone(77, 2))
+            ok(driver.cuGraphGetEdges(2, 1))
+            ok(driver.cuStreamGetCaptureInfo(0))
+            for node in 1000, 2999, 3, 4, 5, 6:
+                ok(driver.cuGraphHostNodeSetParams(node, driver.CUDA_HOST_NODE_PARAMS(fn=print)))
+        assert {graph: len(owned) for graph, owned in graphs.owned.items()} == {2: 6}
     """)
 
 
@@ -219,26 +451,23 @@ def test_on_a_driver_before_13_1_what_is_set_again_and_again_is_kept_once(first)
         ),
     ],
 )
-def test_a_recapture_keeps_the_callables_that_its_callback_will_be_shown(fake_driver, graphs, begin, is_nested):
+def test_a_recapture_keeps_the_callables_that_its_nodes_still_point_at(fake_driver, graphs, begin, is_nested):
     """Node 1 is a host node in graph 1, and node 2 has that graph as its child."""
 
     def answer(call):
-        if call.name == "cuGraphGetNodes":
-            call.write("numNodes", 1)
-            if call["nodes"]:
-                call.write("nodes", call["hGraph"])
-        elif call.name == "cuGraphNodeGetType":
-            call.write("type", {1: 3, 2: 4}[call["hNode"]])
-        elif call.name == "cuGraphChildGraphNodeGetGraph":
-            call.write("phGraph", 1)
+        if call.name == "cuGraphNodeGetType":
+            return call.write("type", {1: 3, 2: 4}[call["hNode"]])
+        if call.name == "cuGraphChildGraphNodeGetGraph":
+            return call.write("phGraph", 1)
         return graphs(call)
 
     function, watched = watched_function([])
     graphs.add(1, function)
     del function
+    graphs.owned["before"] = graphs.owned.pop(1)
     with fake_driver.answering(answer):
         ok(begin(1 + is_nested, print))
-    graphs.release()
+    graphs.destroy("before")
     assert is_kept(watched)
-    graphs.release()
+    graphs.destroy(1 + is_nested)
     assert is_released(watched)

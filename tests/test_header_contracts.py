@@ -268,8 +268,11 @@ def test_nvml_gets_the_members_of_a_result_that_go_in(function, make, member):
     given, seen = make(**{member: 3}), []
     with fake.load("nvml").answering(lambda call: seen.append(call.read(1))):
         assert function(1, given) is given
-        assert type(function(1)) is make
-    assert seen == [bytes(make(**{member: 3})), bytes(make())]
+        assert type(plain := function(1)) is make
+    assert seen == [bytes(given), bytes(plain)]
+    assert (getattr(given, member), getattr(plain, member)) == (3, 0)
+    # A version holds the struct's size.
+    assert {getattr(each, "version", len(seen[0])) & 0xFFFFFF for each in (given, plain)} == {len(seen[0])}
 
 
 def test_nvml_fills_a_record_buffer_only_if_it_is_large_enough():

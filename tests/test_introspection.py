@@ -32,6 +32,7 @@ def test_help_shows_every_function_and_class(name):
     module = importlib.import_module(f"cuda.bindings.{name}")
     text = pydoc.render_doc(module, renderer=pydoc.plaintext)
     own = [value for key, value in vars(module).items() if key[0] != "_" and callable(value)]
+    own = [value for value in own if value.__module__ == module.__name__]
     assert own
     assert [value for value in own if f" {value.__name__}(" not in text] == []
 

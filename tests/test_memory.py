@@ -56,7 +56,7 @@ def test_an_import_that_runs_out_of_memory_says_so_and_can_be_repeated(name):
 @repeats_imports
 def test_the_engine_survives_an_import_that_runs_out_of_memory():
     python("""
-        import sys
+        import atexit, sys  # Python's own import machinery does not survive it
         from stress.allocator import starved_import
         assert "culean._engine" not in sys.modules
         assert starved_import("culean._engine")[0] == {MemoryError, None}
@@ -107,8 +107,10 @@ def through_kernel_arguments(data):
 
 
 def through_an_item_of_a_list(data):
-    data.struct = driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS(paramsArray=[driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS()])
-    data.struct.paramsArray[0].params.nvSciSync.fence = data
+    item = driver.CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS()
+    item.params.nvSciSync.fence = data
+    data.struct = driver.CUDA_EXT_SEM_SIGNAL_NODE_PARAMS(paramsArray=[item])
+    data.item = data.struct.paramsArray[0]
 
 
 def through_a_subclass(data):
@@ -139,9 +141,10 @@ def test_a_cycle_is_collected(tie):
 
 def test_a_handle_in_a_list_keeps_its_memory_and_nothing_that_the_list_points_at():
     """The collector cannot see through a handle, so a cycle through one would stay."""
-    data, config = Data(64), driver.CUlaunchConfig(attrs=[driver.CUlaunchAttribute()])
-    config.attrs[0].value.accessPolicyWindow.base_ptr = data
+    data, item = Data(64), driver.CUlaunchAttribute()
+    item.value.accessPolicyWindow.base_ptr = data
+    config = driver.CUlaunchConfig(attrs=[item])
     watched, address = weakref.ref(data), config.attrs[0].value.accessPolicyWindow.base_ptr
     data.handle = handle = config.attrs[0].value.programmaticEvent.event
-    del data, config
+    del data, item, config
     assert (watched(), int(handle)) == (None, address)

@@ -107,7 +107,8 @@ def test_a_list_inside_a_result_outlives_the_call_and_the_struct(device):
 def test_instances_and_cliques_come_out_whole(device):
     assert nvml.device_get_gpu_instances(1, 0).tolist() == [1, 6, 11]
     assert nvml.gpu_instance_get_compute_instances(1, 0).tolist() == [1, 6, 11]
-    assert nvml.device_get_gpu_fabric_info_v4(1).cliques.id.tolist() == [4, 9, 14]
+    cliques = nvml.device_get_gpu_fabric_info_v4(1).cliques
+    assert (cliques.id, [clique.id for clique in cliques], cliques["id"].tolist()) == (4, [4, 9, 14], [4, 9, 14])
     assert nvml.vgpu_type_get_name(1) == TEXT.decode()
 
 
@@ -248,4 +249,4 @@ def test_a_new_struct_shares_nothing_with_a_dropped_one():
     view = nvml.ExcludedDeviceInfo(uuid="old", pci_info=nvml.PciInfo(bus=7)).pci_info
     nvml.Memory_v2.from_ptr((kept := nvml.Memory_v2(total=5, version=1)).ptr, readonly=True)
     assert (nvml.ExcludedDeviceInfo().uuid, view.bus, kept.total) == ("", 7, 5)
-    assert bytes(nvml.Memory_v2(used=0)) == struct.pack("I36x", 2 << 24 | 40)
+    assert bytes(nvml.Memory_v2(used=0)) == bytes(40)

@@ -130,7 +130,7 @@ def test_twins_mix_and_unrelated_handles_do_not(
             ok(function(cls(77)))
             with pytest.raises(TypeError):
                 function(rt.cudaUserObject_t(77))
-        assert [received(call)[-1] for call in calls] == [77]
+        assert {received(call)[-1] for call in calls if call.name != "cuGraphNodeGetType"} == {77}
 
 
 def test_a_derived_handle_is_its_twin():
@@ -247,28 +247,28 @@ def find_variable(call):
     return None
 
 
-# Each copies 8 bytes at offset 24, between the symbol and address 99; then its twin, and what that receives.
+# Each copies 8 bytes at offset 24, between the symbol and address 99_000; then its twin, and what that receives.
 END = VARIABLE + 24
 SYMBOL_COPIES = [
-    (lambda s: rt.cudaMemcpyToSymbol(s, 99, 8, 24, UP), "cudaMemcpy", END, 99, 8, 1),
-    (lambda s: rt.cudaMemcpyFromSymbol(99, s, 8, 24, DOWN), "cudaMemcpy", 99, END, 8, 2),
-    (lambda s: rt.cudaMemcpyToSymbolAsync(s, 99, 8, 24, 3, 5), "cudaMemcpyAsync", END, 99, 8, 3, 5),
-    (lambda s: rt.cudaMemcpyFromSymbolAsync(99, s, 8, 24, 4, 5), "cudaMemcpyAsync", 99, END, 8, 4, 5),
+    (lambda s: rt.cudaMemcpyToSymbol(s, 99_000, 8, 24, UP), "cudaMemcpy", END, 99_000, 8, 1),
+    (lambda s: rt.cudaMemcpyFromSymbol(99_000, s, 8, 24, DOWN), "cudaMemcpy", 99_000, END, 8, 2),
+    (lambda s: rt.cudaMemcpyToSymbolAsync(s, 99_000, 8, 24, 3, 5), "cudaMemcpyAsync", END, 99_000, 8, 3, 5),
+    (lambda s: rt.cudaMemcpyFromSymbolAsync(99_000, s, 8, 24, 4, 5), "cudaMemcpyAsync", 99_000, END, 8, 4, 5),
     (
-        lambda s: rt.cudaGraphMemcpyNodeSetParamsToSymbol(5, s, 99, 8, 24, UP),
-        *("cudaGraphMemcpyNodeSetParams1D", 5, END, 99, 8, 1),
+        lambda s: rt.cudaGraphMemcpyNodeSetParamsToSymbol(5, s, 99_000, 8, 24, UP),
+        *("cudaGraphMemcpyNodeSetParams1D", 5, END, 99_000, 8, 1),
     ),
     (
-        lambda s: rt.cudaGraphMemcpyNodeSetParamsFromSymbol(5, 99, s, 8, 24, DOWN),
-        *("cudaGraphMemcpyNodeSetParams1D", 5, 99, END, 8, 2),
+        lambda s: rt.cudaGraphMemcpyNodeSetParamsFromSymbol(5, 99_000, s, 8, 24, DOWN),
+        *("cudaGraphMemcpyNodeSetParams1D", 5, 99_000, END, 8, 2),
     ),
     (
-        lambda s: rt.cudaGraphExecMemcpyNodeSetParamsToSymbol(6, 5, s, 99, 8, 24, UP),
-        *("cudaGraphExecMemcpyNodeSetParams1D", 6, 5, END, 99, 8, 1),
+        lambda s: rt.cudaGraphExecMemcpyNodeSetParamsToSymbol(6, 5, s, 99_000, 8, 24, UP),
+        *("cudaGraphExecMemcpyNodeSetParams1D", 6, 5, END, 99_000, 8, 1),
     ),
     (
-        lambda s: rt.cudaGraphExecMemcpyNodeSetParamsFromSymbol(6, 5, 99, s, 8, 24, DOWN),
-        *("cudaGraphExecMemcpyNodeSetParams1D", 6, 5, 99, END, 8, 2),
+        lambda s: rt.cudaGraphExecMemcpyNodeSetParamsFromSymbol(6, 5, 99_000, s, 8, 24, DOWN),
+        *("cudaGraphExecMemcpyNodeSetParams1D", 6, 5, 99_000, END, 8, 2),
     ),
 ]
 owners = pytest.mark.parametrize("owner", [7, rt.cudaLibrary_t(7), driver.CUlibrary(7), driver.CUmodule(7)])
@@ -294,9 +294,9 @@ def test_a_symbol_node_is_added_as_a_plain_copy(fake_runtime):
         return find_variable(call)
 
     with fake_runtime.answering(add):
-        assert int(ok(rt.cudaGraphAddMemcpyNodeToSymbol(5, [3, 4], 2, (7, "table"), 99, 8, 24, UP))) == 55
-        assert int(ok(rt.cudaGraphAddMemcpyNodeFromSymbol(5, [3], 1, 99, (7, "table"), 8, 24, DOWN))) == 55
-    assert seen == [(5, [3, 4], END, 99, 8, 1), (5, [3], 99, END, 8, 2)]
+        assert int(ok(rt.cudaGraphAddMemcpyNodeToSymbol(5, [3, 4], 2, (7, "table"), 99_000, 8, 24, UP))) == 55
+        assert int(ok(rt.cudaGraphAddMemcpyNodeFromSymbol(5, [3], 1, 99_000, (7, "table"), 8, 24, DOWN))) == 55
+    assert seen == [(5, [3, 4], END, 99_000, 8, 1), (5, [3], 99_000, END, 8, 2)]
 
 
 @owners

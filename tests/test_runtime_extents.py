@@ -156,7 +156,7 @@ def test_a_buffer_must_hold_every_byte(copies, action):
         action(bytearray(63))
     assert copies() == []
     ok(action(np.zeros(8)))
-    ok(action(4096))
+    ok(action(1 << 16))
     assert len(copies()) == 2
 
 

@@ -1,7 +1,7 @@
 """Which package serves cuda.bindings. A two-file stand-in for NVIDIA's lets each test choose its version."""
 
 import pytest
-from environments import only_culean
+from environments import BOOTSTRAP, SITE, only_culean
 
 REPORT = """
     import importlib.metadata
@@ -37,16 +37,16 @@ def report(environment, **settings):
 
 
 def test_culean_alone_gives_its_api_level_as_the_version(alone):
-    assert report(alone) == ("culean 13.5.0 13.5.0", "")
+    assert report(alone) == ("culean 13.5.1 13.5.1", "")
 
 
-@pytest.mark.parametrize("version", ["13.0.3", "13.5.0", "13.5.7", "13.5.1.dev3+gabc"])
-def test_culean_serves_every_release_up_to_its_minor(beside, version):
-    assert report(beside(version)) == ("culean 13.5.0 13.5.0", "")
+@pytest.mark.parametrize("version", ["13.0.2", "13.2.0", "13.4.0rc1", "13.5.0", "13.5.7", "13.5.1.dev3+gabc"])
+def test_culean_is_the_release_that_it_is_beside(beside, version):
+    assert report(beside(version)) == (f"culean {version} {version}", "")
 
 
-@pytest.mark.parametrize("version", ["13.6.0", "13.10.0", "12.9.4", "14.0.0"])
-def test_a_newer_minor_or_another_major_runs_with_one_warning(beside, version):
+@pytest.mark.parametrize("version", ["13.6.0", "13.10.0", "13.1.1", "13.0.1", "12.9.4", "14.0.0"])
+def test_a_release_that_culean_cannot_stand_in_for_runs_with_one_warning(beside, version):
     output, errors = report(beside(version))
     assert output == f"nvidia {version} {version}"
     (line,) = [line for line in errors.splitlines() if "Warning" in line]
@@ -60,14 +60,16 @@ def test_the_version_file_of_older_releases_is_understood(beside):
     assert report(environment)[0] == "nvidia 12.8.0 12.8.0"
 
 
-@pytest.mark.parametrize("version", ["13.6.0", "12.9.4"])
-def test_on_overrides_the_fallback(beside, version):
-    assert report(beside(version), CULEAN="on") == ("culean 13.5.0 13.5.0", "")
+@pytest.mark.parametrize(("version", "setting"), [("13.6.0", "on"), ("12.9.4", "1"), ("13.1.1", " True ")])
+def test_on_overrides_the_fallback(beside, version, setting):
+    assert report(beside(version), CULEAN=setting) == ("culean 13.5.1 13.5.1", "")
 
 
-@pytest.mark.parametrize("version", ["13.2.0", "13.6.0"])
-def test_off_runs_nvidias_package_without_a_warning(beside, version):
-    assert report(beside(version), CULEAN="off") == (f"nvidia {version} {version}", "")
+@pytest.mark.parametrize(
+    ("version", "setting"), [("13.2.0", "off"), ("13.6.0", "OFF"), ("13.5.1", "0"), ("13.5.1", "no")]
+)
+def test_off_runs_nvidias_package_without_a_warning(beside, version, setting):
+    assert report(beside(version), CULEAN=setting) == (f"nvidia {version} {version}", "")
 
 
 @pytest.mark.parametrize(("setting", "words"), [("off", "pip install cuda-bindings"), ("maybe", "'on' or 'off'")])
@@ -84,12 +86,12 @@ def test_metadata_answers_for_no_other_name_and_no_other_path(beside):
         print(version("CUDA_Bindings"), list(distributions(name="cuda-bindings-extra")))
         print([item.version for item in distributions(name="cuda-bindings", path=[sysconfig.get_path("platlib")])])
     """
-    assert beside("13.2.0").python(code).stdout.splitlines() == ["13.5.0 []", "['13.2.0']"]
+    assert beside("13.6.0").python(code, CULEAN="on").stdout.splitlines() == ["13.5.1 []", "['13.6.0']"]
 
 
 def test_a_reload_keeps_culean(beside):
     code = "\n    import importlib, cuda.bindings\n    importlib.reload(cuda.bindings)" + REPORT
-    assert beside("13.2.0").python(code).stdout == "culean 13.5.0 13.5.0\n"
+    assert beside("13.2.0").python(code).stdout == "culean 13.2.0 13.2.0\n"
 
 
 def test_utils_needs_no_import_of_its_own(alone):
@@ -100,6 +102,26 @@ def test_utils_needs_no_import_of_its_own(alone):
     assert alone.python(code).stdout == "False get_cuda_native_handle\n"
 
 
-def test_the_version_module_gives_the_api_level_and_not_nvidias(beside):
+def test_the_version_module_gives_the_release(beside):
     code = "from cuda.bindings import _version; print(_version.__version__, _version.__version_tuple__)"
-    assert beside("13.2.0").python(code).stdout == "13.5.0 (13, 5, 0)\n"
+    assert beside("13.2.0").python(code).stdout == "13.2.0 (13, 2, 0)\n"
+
+
+def test_the_package_and_its_distribution_name_real_files_when_it_is_alone(alone):
+    code = """
+        import importlib.metadata, os, cuda.bindings
+        found = importlib.metadata.distribution("cuda-bindings")
+        names = {item.name for item in found.files if found.locate_file(item).is_file()}
+        print(os.path.isfile(cuda.bindings.__file__), {"METADATA", "driver.pyi"} <= names)
+    """
+    alone.link(*(path.name for path in SITE.glob("culean-*.dist-info")))
+    assert alone.python(code).stdout == "True True\n"
+
+
+def test_the_doctor_says_that_a_second_install_into_one_target_has_skipped_its_file(beside):
+    environment = beside("13.5.1").link("cuda/pathfinder")
+    (environment.site / BOOTSTRAP).unlink()
+    report = environment.python("from culean.__main__ import report_package as say; say(a := []); print(a)").stdout
+    assert f"{BOOTSTRAP} is missing" in report
+    assert "in one command" in report
+    assert "sys.path" not in report

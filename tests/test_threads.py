@@ -59,13 +59,14 @@ def test_the_driver_reads_a_struct_as_it_was_checked(fake_driver):
 
 def test_the_driver_reads_the_items_of_a_list_as_they_were_checked(fake_driver):
     def meddle(call):
-        params.paramsArray[0].params.nvSciSync.fence = None
+        item.params.nvSciSync.fence = None
+        params.paramsArray = [item]
         _, items, _ = struct.unpack("PPI4x", call.read("nodeParams"))
         seen.append(ctypes.string_at(ctypes.c_void_p.from_address(items + 8).value, 5))
 
     item, seen = driver.CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS(), []
+    item.params.nvSciSync.fence = bytearray(b"fence")
     params = driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS(extSemArray=[1], paramsArray=[item], numExtSems=1)
-    params.paramsArray[0].params.nvSciSync.fence = bytearray(b"fence")
     with fake_driver.answering(meddle):
         ok(driver.cuGraphExternalSemaphoresWaitNodeSetParams(1, params))
     assert (seen, params.paramsArray[0].params.nvSciSync.fence) == ([b"fence"], 0)

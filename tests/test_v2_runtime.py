@@ -114,8 +114,8 @@ def test_a_symbol_and_a_made_struct_work_as_in_the_status_dialect(fake_runtime):
 
     with fake_runtime.answering(find) as calls:
         assert (rt.get_symbol_address((7, "table")), rt.get_symbol_size((7, "table"))) == (4096, 32)
-        assert rt.memcpy_to_symbol((7, "table"), 99, 8, 24, rt.MemcpyKind.HostToDevice) is None
-    assert [calls[-1][index] for index in range(4)] == [4120, 99, 8, 1]
+        assert rt.memcpy_to_symbol((7, "table"), 99_000, 8, 24, rt.MemcpyKind.HostToDevice) is None
+    assert [calls[-1][index] for index in range(4)] == [4120, 99_000, 8, 1]
     with fake_runtime.answering(lambda call: 500 * ("Global" in call.name)), pytest.raises(rt.SymbolNotFoundError):
         rt.get_symbol_size((7, "table"))
     assert np.frombuffer(rt.make_cuda_pitched_ptr(1, 2, 3, 4), np.uint64).tolist() == [1, 2, 3, 4]
@@ -154,6 +154,7 @@ def value_for(values, function, name, parameter):
             return (address := raising.Address.of(data)), address.memory.raw[:8]
         return number if is_cell else bytearray(data + bytes(8)) if name == "value" else [number], data
     number = 1 if is_count or (name in ("attr", "attribute", "handle_type")) else values.number()
+    number <<= 16 if target else 0  # no host memory lies below
     return number, number.to_bytes(8, "little")[: values.fake.sizeof(ctype)]
 
 

@@ -9,3 +9,6 @@ def _inspect_function_pointers() -> dict[str, int]:
 
 def _inspect_function_pointer(name: str) -> int:
     """One item of _inspect_function_pointers()."""
+
+def _loader_capsules() -> dict[str, CapsuleType]:
+    """The `__pyx_capi__` of this library's module in `_internal`."""

@@ -1,3 +1,7 @@
+from cuda.bindings import driver as _driver
+
+pyCUresult = _driver.CUresult
+
 class cuFileError:
     cuda_error: int | None
     """The driver's status, where the call reported one."""

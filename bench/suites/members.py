@@ -20,14 +20,16 @@ stored, record = bytes(memoryview(location2)), numpy.zeros(1, v2.mem_location_v1
 """
 STATEMENTS = """
     copy.Height; copy.Height = 3; copy.srcMemoryType; copy.srcMemoryType = host_memory
-    copy.srcDevice; copy.srcDevice = pointer; copy.srcDevice = 5; copy.srcHost; copy.srcHost = 5; copy.dstHost = array
+    copy.srcDevice; copy.srcDevice = pointer; copy.srcDevice = 5; copy.srcHost; copy.srcHost = 1 << 20
+    copy.dstHost = array
     texture.mipmapLevelBias; texture.mipmapLevelBias = 1.5; texture.borderColor; texture.borderColor = color
     texture.addressMode; prop.location; prop.location = location; uuid.bytes; device.name; device.maxGridSize
     host.fn; host.fn = 5; host.userData; host.userData = 5; node.kernelParams = 5
     semaphores.extSemArray; semaphores.extSemArray = handles; semaphores.paramsArray; semaphores.paramsArray = items
     driver.CUgraphNodeParams(); location.getPtr(); repr(location); driver.CUmemLocation(_ptr=4096)
     hash(stream); repr(stream); int(pointer); driver.CUdeviceptr(5); status.name; status.value; status == 600
-    copy2.height; copy2.height = 3; copy2.src_host; copy2.src_host = 5; host2.fn; host2.fn = 5; host2.user_data = 5
+    copy2.height; copy2.height = 3; copy2.src_host; copy2.src_host = 1 << 20
+    host2.fn; host2.fn = 5; host2.user_data = 5
     texture2.mipmap_level_bias = 1.5; texture2.border_color; texture2.border_color = color
     prop2.location; prop2.location = location2; config2.attrs; config2.attrs = 4096; pci.bus_id; pci.bus_id = "0:1"
     location2.ptr; location2 == location2; memoryview(location2); len(edges2); edges2[3]; edges2.type

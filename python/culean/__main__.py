@@ -4,6 +4,8 @@ import importlib
 import signal
 import sys
 from collections.abc import Callable
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
 from typing import Any
 
 from . import __version__, _switch
@@ -52,17 +54,23 @@ LIBRARIES: dict[str, Callable[[], Any]] = {
 
 
 def report_package(advice: list[str]) -> None:
-    print(f"culean {__version__}, API level {_switch.API_VERSION}, on Python {sys.version.split()[0]}")
     folder = importlib.import_module("cuda.bindings").__path__[0]
-    chosen, reason = _switch.choose()
-    if folder != (chosen or _switch.FOLDER):
+    print(f"culean {__version__}, API level {_switch.release}, on Python {sys.version.split()[0]}")
+    serves, reason, nvidia = _switch.choose()
+    entry = Path(__file__).parent.parent / f"cuda/bindings/__init__{EXTENSION_SUFFIXES[0]}"
+    if serves and folder != _switch.FOLDER and not entry.exists():
+        reason = f"culean's {entry} is missing"
+        advice.append(
+            "pip's --target skips a folder that is there already: install cuda-bindings and culean in one command, "
+            "into an empty folder."
+        )
+    elif serves and folder != _switch.FOLDER:
         reason = "it comes before culean on sys.path"
         advice.append("Install culean into the same folder as cuda-bindings, or into one that comes before it.")
-    elif chosen and reason != "CULEAN=off":
+    elif not serves and reason != "CULEAN=off":
         advice.append("Upgrade culean, install a cuda-bindings that it matches, or set CULEAN=on.")
     server = "culean" if folder == _switch.FOLDER else "NVIDIA's cuda-bindings"
     print(f"cuda.bindings is served by {server} ({reason}) from {folder}")
-    nvidia = _switch.find_nvidia()
     print(f"NVIDIA's cuda-bindings: {f'{nvidia[1]} in {nvidia[0]}' if nvidia else 'not installed'}")
 
 
@@ -84,7 +92,8 @@ def report_libraries(advice: list[str]) -> dict[str, Version]:
         try:
             versions[name] = ask()
         except Exception as error:
-            advice.append(f"{name} is there but does not answer ({error}): reinstall it.")
+            remedy = "" if "stub" in str(error) else ": reinstall it"
+            advice.append(f"{name} is there but does not answer ({error}){remedy}.")
         print(f"  {name:10} {_text(versions[name]) if name in versions else '?':8} {path}")
     return versions
 

@@ -1,16 +1,20 @@
-"""The distribution that stands for `cuda-bindings` while culean serves it."""
+"""The distribution that stands for `cuda-bindings` where culean serves it alone. Its files are culean's."""
 
 import importlib.metadata
 import os
 from pathlib import Path
 
-from ._switch import API_VERSION, FOLDER
+from ._switch import API_VERSION
+
+_SITE = Path(__file__).parent.parent
 
 
 class ApiDistribution(importlib.metadata.Distribution):
     def read_text(self, filename: str) -> str | None:
-        metadata = f"Metadata-Version: 2.1\nName: cuda-bindings\nVersion: {API_VERSION}\nSummary: Served by culean\n"
-        return metadata if filename == "METADATA" else None
+        if filename == "METADATA":
+            return f"Metadata-Version: 2.1\nName: cuda-bindings\nVersion: {API_VERSION}\nSummary: Served by culean\n"
+        ours = next(iter(importlib.metadata.distributions(name="culean", path=[str(_SITE)])), None)
+        return ours.read_text(filename) if ours and filename == "RECORD" else None
 
     def locate_file(self, path: str | os.PathLike[str]) -> Path:
-        return Path(FOLDER).parent.parent / path
+        return _SITE / path

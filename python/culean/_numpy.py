@@ -30,3 +30,13 @@ def struct_memory(data: object, dtype: "numpy.dtype[Any]", name: str, alignment:
         raise ValueError(f"{where}: expected contiguous items at an address aligned to {alignment} bytes")
     # The buffer protocol has no format for the overlapping fields of a union.
     return numpy.frombuffer(data, numpy.uint8).data
+
+
+def stored_bytes(stored: Any, dtype: "numpy.dtype[Any]") -> bytes:
+    """A struct that has grown since it was stored keeps its members by name."""
+    if stored.dtype.itemsize == dtype.itemsize:
+        return bytes(stored.tobytes())
+    items = numpy.zeros(stored.shape, dtype)
+    for name in stored.dtype.names:
+        items[name] = stored[name]
+    return items.tobytes()

@@ -3,6 +3,7 @@
 This runs on every import of `cuda.bindings`, so it imports nothing that Python has not loaded already.
 """
 
+import atexit
 import os
 import sys
 
@@ -13,15 +14,24 @@ if TYPE_CHECKING:
     from importlib.metadata import Distribution, DistributionFinder
     from types import ModuleType
 
-API_VERSION = "13.5.0"
-FOLDER = os.path.join(os.path.dirname(__file__), "site", "cuda", "bindings")
+API_VERSION = "13.5.1"
+_PLACE = os.path.join("culean", "site", "cuda", "bindings")
+FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), _PLACE)
+
+# The first release of each series that culean stands in for. Those between have compiled modules of their own.
+_FIRST_SERVED = {(13, 0): 2, (13, 2): 0, (13, 3): 0, (13, 4): 0, (13, 5): 0}
+_SETTINGS = {"": None, "on": True, "1": True, "true": True, "yes": True}
+_SETTINGS |= {"off": False, "0": False, "false": False, "no": False}
+
+# The release that culean stands in for, and its folder if it is installed. Set when cuda.bindings is imported.
+release, release_number, release_folder = API_VERSION, 0, ""
 
 
 def find_nvidia() -> tuple[str, str] | None:
     """The folder and version of NVIDIA's package, if it is installed."""
     for parent in __import__("cuda").__path__:
         folder = os.path.join(parent, "bindings")
-        if os.path.exists(os.path.join(folder, "__init__.py")):
+        if not folder.endswith(_PLACE) and os.path.exists(os.path.join(folder, "__init__.py")):
             return folder, _read_version(os.path.join(folder, "_version.py"))
     return None
 
@@ -37,32 +47,45 @@ def _read_version(path: str) -> str:
     return next((text for text in quoted if text[:1].isdigit()), "")
 
 
-def _is_served(version: str) -> bool:
+def numbers_of(version: str) -> tuple[int, int, int]:
+    """The first three numbers. What is missing or no number counts as 0."""
+    parts = [*version.split("."), "", ""][:3]
+    major, minor, patch = (int(part[: len(part) - len(part.lstrip("0123456789"))] or 0) for part in parts)
+    return major, minor, patch
+
+
+def is_served(version: str) -> bool:
     """Whether what was written for this release of NVIDIA's package finds everything in ours."""
-    major, minor = [*version.split("."), ""][:2]
-    our_major, our_minor = API_VERSION.split(".")[:2]
-    return not minor.isdigit() or (major == our_major and int(minor) <= int(our_minor))
+    major, minor, patch = numbers_of(version)
+    return patch >= _FIRST_SERVED.get((major, minor), patch + 1)
 
 
-def choose() -> tuple[str | None, str]:
-    """NVIDIA's folder, or None for culean, and the reason."""
-    setting = os.environ.get("CULEAN", "").strip().lower()
-    if setting not in ("", "on", "off"):
+def choose() -> tuple[bool, str, tuple[str, str] | None]:
+    """Whether culean serves, the reason, and what find_nvidia says."""
+    text = os.environ.get("CULEAN", "").strip().lower()
+    if text not in _SETTINGS:
         raise ImportError(f"CULEAN must be 'on' or 'off', not {os.environ['CULEAN']!r}")
-    if setting == "on":
-        return None, "CULEAN=on"
-    nvidia = find_nvidia()
-    if setting == "off":
-        if not nvidia:
-            raise ImportError("CULEAN=off asks for NVIDIA's package, which is missing: pip install cuda-bindings")
-        return nvidia[0], "CULEAN=off"
-    if nvidia and not _is_served(nvidia[1]):
-        return nvidia[0], f"cuda-bindings {nvidia[1]} is installed, and culean provides the API of {API_VERSION}"
-    return None, "culean is installed"
+    setting, nvidia = _SETTINGS[text], find_nvidia()
+    if setting is False and not nvidia:
+        raise ImportError("CULEAN=off asks for NVIDIA's package, which is missing: pip install cuda-bindings")
+    if setting is not None:
+        return setting, f"CULEAN={'on' if setting else 'off'}", nvidia
+    if nvidia and nvidia[1] and not is_served(nvidia[1]):
+        return (
+            False,
+            f"cuda-bindings {nvidia[1]} is installed, and culean stands in for 13.0.2 to 13.5, except 13.1",
+            nvidia,
+        )
+    return True, "culean is installed", nvidia
 
 
-class _MetadataFinder:
-    """Makes importlib.metadata give our API level as the version of `cuda-bindings`."""
+def search_path(*parts: str) -> list[str]:
+    """The folders of a package. A module that only the installed release has, such as `cudla`, stays its own."""
+    return [os.path.join(folder, *parts) for folder in (FOLDER, release_folder) if folder]
+
+
+class _Finder:
+    """Answers importlib.metadata for `cuda-bindings` where culean stands in for no installed release."""
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: "ModuleType | None" = None) -> "ModuleSpec | None":
@@ -72,16 +95,10 @@ class _MetadataFinder:
     @staticmethod
     def find_distributions(context: "DistributionFinder.Context | None" = None) -> "Iterator[Distribution]":
         name = (context and context.path == sys.path and context.name) or ""
-        if name.lower().replace("_", "-").replace(".", "-") == "cuda-bindings":
+        if not release_folder and name.lower().replace("_", "-").replace(".", "-") == "cuda-bindings":
             from ._metadata import ApiDistribution
 
             yield ApiDistribution()
-
-
-def _point_at(module: "ModuleType", folder: str) -> None:
-    assert module.__spec__
-    module.__path__ = module.__spec__.submodule_search_locations = [folder]
-    module.__file__ = module.__spec__.origin = os.path.join(folder, "__init__.py")
 
 
 def _import_on_use(name: str) -> "ModuleType":
@@ -93,28 +110,34 @@ def _import_on_use(name: str) -> "ModuleType":
 
 
 def create(spec: "ModuleSpec") -> "ModuleType":
-    """Other threads import submodules as soon as the package is in sys.modules, so its folder is settled before."""
-    nvidia_folder, _ = spec.loader_state = choose()
-    spec.submodule_search_locations = [nvidia_folder or FOLDER]
+    """Other threads import submodules as soon as the package is in sys.modules, so its folders are settled before."""
+    global release, release_number, release_folder
+    serves, _, nvidia = spec.loader_state = choose()
+    if serves and nvidia and is_served(nvidia[1]):
+        release_folder, release = nvidia
+    major, minor, patch = numbers_of(release)
+    release_number = 10000 * major + 100 * minor + min(patch, 99)
+    spec.submodule_search_locations = [nvidia[0]] if nvidia and not serves else search_path()
     return type(sys)(spec.name)
 
 
 def become(module: "ModuleType") -> None:
     assert module.__spec__
-    nvidia_folder, reason = module.__spec__.loader_state
-    _point_at(module, nvidia_folder or FOLDER)
-    if not nvidia_folder:
-        vars(module).update(__version__=API_VERSION, __doc__="CUDA's C libraries for Python, served by culean.")
+    serves, reason, nvidia = module.__spec__.loader_state
+    module.__file__ = module.__spec__.origin = os.path.join(FOLDER if serves else nvidia[0], "__init__.py")
+    if serves:
+        vars(module).update(__version__=release, __doc__="CUDA's C libraries for Python, served by culean.")
         vars(module)["__getattr__"] = _import_on_use
-        if _MetadataFinder not in sys.meta_path:
-            sys.meta_path.insert(0, _MetadataFinder)
+        if _Finder not in sys.meta_path:
+            sys.meta_path.insert(0, _Finder)
+            # A finalizer that runs after the exit handlers can import nothing.
+            atexit.register(_import_on_use, "utils")
         return
     import importlib.machinery
     import warnings
 
     if reason != "CULEAN=off":
         warnings.warn(f"{reason}: using NVIDIA's package. Set CULEAN=on to use culean.", RuntimeWarning, stacklevel=2)
-    assert module.__file__
     loader = importlib.machinery.SourceFileLoader(module.__name__, module.__file__)
     module.__loader__ = module.__spec__.loader = loader
     loader.exec_module(module)

@@ -9,8 +9,8 @@ import types
 MOST_ITEMS, MOST_CHARACTERS, MOST_DEPTH = 16, 80, 4
 
 
-def _is_ours(value: object, base: str) -> bool:
-    return any(cls.__name__ == base and cls.__module__.startswith("cuda.bindings.") for cls in type(value).__mro__)
+def _is_ours(value: object, *bases: str) -> bool:
+    return any(cls.__name__ in bases and cls.__module__.startswith("cuda.bindings.") for cls in type(value).__mro__)
 
 
 def _show_struct(value: object, depth: int) -> str:
@@ -31,7 +31,7 @@ def show(value: object, depth: int = 0) -> str:
     """Runs none of the caller's code: the repr of a tensor, for one, would wait for the GPU."""
     if isinstance(value, type):
         return value.__name__
-    if _is_ours(value, "FastEnum"):
+    if issubclass(type(value), int) and _is_ours(value, "FastEnum", type(value).__name__):
         return str(value.name)  # type: ignore[attr-defined]
     if type(value) is int:
         return (

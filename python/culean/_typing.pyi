@@ -1,7 +1,7 @@
 """What arguments may be. The generated stubs are written in these terms; the module does not exist at run time."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
 from typing import Any, Generic, Protocol, SupportsFloat, SupportsIndex, SupportsInt, TypeAlias, TypeVar
 
 import typing_extensions
@@ -38,7 +38,9 @@ class _Indexable(Protocol[_Item_co]):
     def __getitem__(self, index: int, /) -> _Item_co: ...
 
 # A str is a sequence of str, but its __contains__ takes nothing else.
-class _NotOneString(_Indexable[_Item_co], Protocol[_Item_co]):
+class _NotOneString(Protocol[_Item_co]):
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[_Item_co]: ...
     def __contains__(self, value: object, /) -> bool: ...
 
 Number: TypeAlias = int | _Arithmetic
@@ -50,8 +52,9 @@ Address: TypeAlias = int | SupportsInt | SupportsIndex | None
 Buffer: TypeAlias = typing_extensions.Buffer | _HostArray
 Pointer: TypeAlias = Buffer | Address
 Text: TypeAlias = str | Buffer | os.PathLike[str] | os.PathLike[bytes]
-Items: TypeAlias = Sequence[_Item] | _Indexable[_Item]
+Items: TypeAlias = Collection[_Item] | _Indexable[_Item]
 Texts: TypeAlias = _NotOneString[Text]
+Bytes: TypeAlias = Buffer | Collection[int]
 KernelArguments: TypeAlias = tuple[Items[object], Items[type | None]] | list[Items[object]] | Pointer
 
 # What was given as a callback's data. A struct's two members are assigned apart, so nothing ties their types.

@@ -4,6 +4,7 @@
 #include "errors.h"
 #include "frame.h"
 #include "members.h"
+#include "numbers.h"
 #include "numpy_bridge.h"
 #include "rows.h"
 #include "values.h"
@@ -24,10 +25,17 @@ int cl_refuse_items(uint64_t size, uint64_t needed) {
                      (unsigned long long)size);
 }
 
+bool cl_is_collection(PyObject *object) {
+    const PyTypeObject *type = Py_TYPE(object);
+    bool is_sized = (type->tp_as_sequence && type->tp_as_sequence->sq_length) ||
+                    (type->tp_as_mapping && type->tp_as_mapping->mp_length);
+    return (PySequence_Check(object) || (is_sized && type->tp_iter)) && !PyUnicode_Check(object);
+}
+
 PyObject *cl_sequence_snapshot(cl_arena *arena, PyObject *object) {
     if (PyTuple_Check(object))
         return object;
-    if (!PySequence_Check(object) || PyUnicode_Check(object)) {
+    if (!cl_is_collection(object)) {
         cl_refuse_type("a sequence", object);
         return NULL;
     }
@@ -222,12 +230,8 @@ PyObject *cl_array_to(const cl_type *type, const void *items, uint64_t count) {
         return cl_struct_copy_of(item, items, count);
     if (type->flags & CL_AS_NUMPY)
         return cl_numpy_copy(item, items, count);
-    if (type->flags & CL_AS_MEMORYVIEW) {
-        PyObject *copy = PyByteArray_FromStringAndSize(items, (Py_ssize_t)(count * item->size));
-        PyObject *view = copy ? cl_numpy_view(copy, type, 0, count) : NULL;
-        Py_XDECREF(copy);
-        return view;
-    }
+    if (type->flags & CL_AS_MEMORYVIEW)
+        return cl_numbers_copy(item, items, count);
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (uint64_t i = 0; list && i < count; i++) {
         PyObject *object = cl_value_to(item, (const char *)items + i * item->size);

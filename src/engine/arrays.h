@@ -24,7 +24,9 @@ CL_EXPORT int cl_array_hold(cl_hold *hold, const cl_type *type, PyObject *object
 bool cl_array_overwrite(const cl_type *item, PyObject *object, void *items, uint64_t count);
 /* A new container, of the kind that the type's flags ask for, with a copy of `count` items. */
 CL_EXPORT PyObject *cl_array_to(const cl_type *type, const void *items, uint64_t count);
-/* A tuple of the sequence's items that nothing else can change, borrowed from `arena` or `object` itself. */
+/* Whether the object is a sequence, or any other iterable that has a length. A str is not. */
+CL_EXPORT bool cl_is_collection(PyObject *object);
+/* A tuple of the collection's items that nothing else can change, borrowed from `arena` or `object` itself. */
 CL_EXPORT PyObject *cl_sequence_snapshot(cl_arena *arena, PyObject *object);
 
 #endif

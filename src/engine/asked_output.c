@@ -13,8 +13,12 @@ int cl_run_asked_output(cl_frame *frame) {
     const cl_function *function = frame->function;
     int index = function->count - 1;
     uint64_t room = frame->sizes[index];
-    if (room == CL_UNKNOWN)
-        return cl_frame_invoke(frame);
+    if (room == CL_UNKNOWN) {
+        if (cl_frame_check_address(frame, &function->parameters[index], index) == 0)
+            return cl_frame_invoke(frame);
+        cl_frame_failed(frame, index);
+        return -1;
+    }
     /* nvJitLink says that an empty log has no bytes, and writes its NUL all the same. */
     if (!room)
         frame->values[index].p = &frame->cells[index];

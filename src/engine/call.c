@@ -45,7 +45,13 @@ PyObject *cl_call_failure(cl_frame *frame) {
         return NULL;
     }
     PyTuple_SET_ITEM(tuple, 0, status);
-    for (int i = 1; i <= function->results; i++)
-        PyTuple_SET_ITEM(tuple, i, Py_NewRef(Py_None));
+    for (int i = 0; tuple && i < function->count; i++) {
+        const cl_parameter *parameter = &function->parameters[i];
+        PyObject *output = parameter->result < 0 ? NULL : cl_frame_failure_output(frame, parameter, i);
+        if (output)
+            PyTuple_SET_ITEM(tuple, 1 + parameter->result, output);
+        else if (parameter->result >= 0)
+            Py_CLEAR(tuple);
+    }
     return tuple;
 }

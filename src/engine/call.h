@@ -109,8 +109,7 @@ CL_INLINE PyObject *cl_give_all(const cl_function *function, cl_frame *frame) {
         const cl_parameter *parameter = &function->parameters[i];
         if (parameter->result < 0)
             continue;
-        PyObject *output = parameter->kind ? parameter->kind->give(frame, parameter, i)
-                                           : cl_value_to(parameter->type, &frame->cells[i]);
+        PyObject *output = cl_frame_output(frame, parameter, i);
         if (!tuple || CL_UNLIKELY(!output)) {
             Py_XDECREF(tuple);
             return output;
@@ -141,6 +140,8 @@ CL_INLINE PyObject *cl_call_inline(PyObject *const *args, Py_ssize_t nargs, PyOb
         outcome = function->run ? function->run(&frame) : cl_frame_invoke_inline(function, &frame);
     if (function->flags & CL_PREPARES && frame.readings)
         cl_readings_return(frame.readings);
+    if (function->after && outcome >= 0 && frame.status == 0)
+        function->after(&frame);
     PyObject *result = NULL;
     if (CL_LIKELY(outcome >= 0))
         result = CL_LIKELY(frame.status == 0) ? cl_give_all(function, &frame) : cl_call_failure(&frame);

@@ -8,6 +8,7 @@
 #include "kinds.h"
 #include "lifetimes.h"
 #include "members.h"
+#include "relays.h"
 #include "values.h"
 
 /* A callback without user data runs during the call and on its thread. */
@@ -108,7 +109,7 @@ static int function_from(const cl_type *type, const cl_callback *callback, PyObj
         return cl_python_watch_exit();
     }
     if (!PyCallable_Check(object))
-        return object == Py_None || PyIndex_Check(object)
+        return object == Py_None || (PyNumber_Check(object) && !PyFloat_Check(object))
                    ? cl_value_from(object == Py_None ? &cl_type_address : type, object, out)
                    : cl_refuse_type("a callable or the address of a C function", object);
     Py_buffer view;
@@ -121,11 +122,26 @@ static int function_from(const cl_type *type, const cl_callback *callback, PyObj
     return fits ? 0 : cl_refuse_type("a callable or the address of a C function", object);
 }
 
+/* The object lives on, but its buffer is not held: nothing could let go of that the moment CUDA has finished, and until
+   then its owner could neither close nor resize it. A memoryview can be released, so what it shows lives on too. */
+static int keep_data(cl_arena *arena, PyObject *data) {
+    if (is_plain(data))
+        return 0;
+    PyObject *shown = PyMemoryView_Check(data) ? PyObject_GetAttrString(data, "obj") : NULL;
+    PyErr_Clear();
+    return shown && cl_arena_keep(arena, shown) < 0 ? -1 : cl_arena_keep(arena, Py_NewRef(data));
+}
+
 static int data_from(cl_arena *arena, PyObject *function, PyObject *data, cl_span *span) {
-    if (!is_python_function(function))
-        return cl_span_from(arena, data, 0, span);
-    *span = (cl_span){PyTuple_Pack(2, function, data), CL_UNKNOWN};
-    return cl_arena_keep(arena, span->address);
+    if (is_python_function(function)) {
+        *span = (cl_span){PyTuple_Pack(2, function, data), CL_UNKNOWN};
+        return cl_arena_keep(arena, span->address);
+    }
+    _Alignas(16) char scratch[256];
+    cl_arena passing = {scratch, scratch + sizeof scratch, NULL};
+    int outcome = cl_span_from(&passing, data, 0, span);
+    cl_arena_release(&passing);
+    return outcome < 0 ? -1 : keep_data(arena, data);
 }
 
 /* ---- Parameters ---- */
@@ -154,7 +170,7 @@ static int prepare_data(cl_frame *frame, const cl_parameter *parameter, int inde
     bool lasts = !is_plain(function) || !is_plain(data);
     cl_arena *arena = lasts ? cl_frame_lasting_arena(frame) : &frame->arena;
     cl_span span = {0};
-    if (!arena || (lasts && cl_frame_retain(frame, data) < 0) || data_from(arena, function, data, &span) < 0)
+    if (!arena || data_from(arena, function, data, &span) < 0)
         return -1;
     frame->values[index].p = span.address;
     return 0;
@@ -202,19 +218,21 @@ static int read_pair(PyObject *self, const cl_member *member, pair *halves) {
     return outcome;
 }
 
-static int keep_unless_plain(cl_hold *hold) {
-    return is_plain(hold->source) ? 0 : cl_arena_keep(&hold->arena, Py_NewRef(hold->source));
-}
-
-static int write_pair(PyObject *self, const cl_member *member, PyObject *function, PyObject *data) {
+/* `raw` has the two pointers where they are known already, or is NULL. */
+static int write_pair(PyObject *self, const cl_member *member, PyObject *function, PyObject *data,
+                      const cl_host_call *raw) {
     member = function_member(member);
-    cl_value address = {0};
+    cl_value address = {.p = raw ? (void *)raw->function : NULL};
     cl_hold *first = cl_hold_new(member, function), *second = first ? cl_hold_new(member->other, data) : NULL;
-    bool failed = !second || function_from(member->type, member->detail, function, &address) < 0 ||
-                  data_from(&second->arena, function, data, &second->span) < 0 || keep_unless_plain(first) < 0 ||
-                  keep_unless_plain(second) < 0 || cl_struct_expect_holds((cl_struct *)self) < 0;
+    bool failed = !second ||
+                  (raw ? keep_data(&second->arena, data) < 0
+                       : function_from(member->type, member->detail, function, &address) < 0 ||
+                             data_from(&second->arena, function, data, &second->span) < 0) ||
+                  (!is_plain(function) && cl_arena_keep(&first->arena, Py_NewRef(function)) < 0) ||
+                  cl_struct_expect_holds((cl_struct *)self) < 0;
     if (!failed) {
         first->span.address = address.p;
+        second->span.address = raw ? raw->data : second->span.address;
         failed = cl_hold_install_pair(cl_member_place(self, member), first, second) < 0;
     }
     Py_XDECREF(first);
@@ -236,12 +254,12 @@ static int set_half(PyObject *self, PyObject *value, void *closure) {
     int outcome = cl_member_check_assignment((cl_struct *)self, value) < 0 ? -1 : read_pair(self, member, &halves);
     PyObject *function = halves.assigned[FUNCTION];
     if (outcome == 0 && member == function_member(member))
-        outcome = write_pair(self, member, value, halves.assigned[DATA]);
+        outcome = write_pair(self, member, value, halves.assigned[DATA], NULL);
     /* A struct made from bytes may hold a trampoline whose callable it does not know. */
     else if (outcome == 0 && !is_python_function(function) && cl_is_trampoline(halves.raw[FUNCTION]))
         outcome = cl_refuse(PyExc_ValueError, "assign '%s' again before '%s'", member->other->name, member->name);
     else if (outcome == 0)
-        outcome = write_pair(self, member, function, value);
+        outcome = write_pair(self, member, function, value, NULL);
     release_pair(&halves);
     return outcome < 0 ? cl_member_failed(self, member) : 0;
 }
@@ -264,10 +282,15 @@ static PyObject *get_half(PyObject *self, void *closure) {
 const cl_access cl_access_callback = {get_half, set_half}, cl_access_callback_data = {get_half, set_half};
 
 static int adopt_callback(PyObject *self, const cl_member *member) {
-    if (!cl_is_trampoline(cl_pointer_at(cl_member_place(self, member).data)))
+    cl_host_call call;
+    memcpy(&call, cl_member_place(self, member).data, sizeof call);
+    const cl_relay *relay = cl_relay_of(call);
+    if (relay && !cl_is_trampoline((void *)relay->call.function))
+        return write_pair(self, member, relay->function, relay->data, &relay->call);
+    call = relay ? relay->call : call;
+    if (!cl_is_trampoline((void *)call.function))
         return 0;
-    PyObject *closure = cl_pointer_at(cl_member_place(self, member->other).data);
-    return write_pair(self, member, PyTuple_GET_ITEM(closure, 0), PyTuple_GET_ITEM(closure, 1));
+    return write_pair(self, member, PyTuple_GET_ITEM(call.data, 0), PyTuple_GET_ITEM(call.data, 1), NULL);
 }
 
 int cl_struct_adopt_callbacks(PyObject *self) {

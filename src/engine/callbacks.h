@@ -9,7 +9,7 @@ CL_EXPORT int64_t cl_callback_invoke(const cl_callback *callback, const void *co
 
 /* Whether a callback's address stands for a Python callable. */
 CL_EXPORT bool cl_is_trampoline(const void *function);
-/* Has a struct that a library filled in own the Python callables and data that its members stand for. */
+/* Has a struct that a library filled in own the Python objects that its callbacks stand for, and takes out relays. */
 CL_EXPORT int cl_struct_adopt_callbacks(PyObject *self);
 
 #endif

@@ -65,26 +65,39 @@ static PyObject *inspect_one(PyObject *object, PyObject *const *args, Py_ssize_t
     return address;
 }
 
+/* The loader modules of cuda-bindings export the same functions, each under its symbol's name after an underscore. */
+static PyObject *make_capsules(PyObject *object, bool of_loader) {
+    const cl_capsule_module *module = module_of(object);
+    PyObject *capsules = PyDict_New();
+    for (size_t i = 0; capsules && i < module->count; i++) {
+        const cl_capsule *row = &module->capsules[i];
+        PyObject *key = of_loader ? PyUnicode_FromFormat("_%s", row->symbol->name) : PyUnicode_FromString(row->name);
+        if (put(capsules, key, key ? PyCapsule_New(row->trampoline, row->signature, NULL) : NULL) < 0)
+            Py_CLEAR(capsules);
+    }
+    return capsules;
+}
+
+static PyObject *loader_capsules(PyObject *object, PyObject *Py_UNUSED(ignored)) { return make_capsules(object, true); }
+
 PyMethodDef cl_capsule_module_methods[] = {
     {"_inspect_function_pointers", inspect_all, METH_NOARGS,
      "_inspect_function_pointers($module, /)\n--\n\n"
      "A dict from '__' and a symbol's name to its address in the library, which is 0 where that lacks it."},
     {"_inspect_function_pointer", CL_METHOD(inspect_one), CL_FAST,
      "_inspect_function_pointer($module, /, name)\n--\n\nOne item of _inspect_function_pointers()."},
+    {"_loader_capsules", loader_capsules, METH_NOARGS,
+     "_loader_capsules($module, /)\n--\n\nThe `__pyx_capi__` of this library's module in `_internal`."},
     {0},
 };
 
 static int execute(PyObject *object) {
-    const cl_capsule_module *module = module_of(object);
-    PyObject *capsules = PyDict_New();
-    for (size_t i = 0; capsules && i < module->count; i++) {
-        const cl_capsule *row = &module->capsules[i];
-        PyObject *key = PyUnicode_FromString(row->name);
-        if (put(capsules, key, key ? PyCapsule_New(row->trampoline, row->signature, NULL) : NULL) < 0)
-            Py_CLEAR(capsules);
-    }
+    /* A trampoline's first call may raise one of the engine's exceptions. */
+    PyObject *engine = PyImport_ImportModule("culean._engine");
+    PyObject *capsules = engine ? make_capsules(object, false) : NULL;
     int outcome = PyModule_AddObjectRef(object, "__pyx_capi__", capsules);
     Py_XDECREF(capsules);
+    Py_XDECREF(engine);
     return outcome;
 }
 

@@ -53,6 +53,14 @@ CL_EXPORT CL_COLD void *cl_capsule_address(cl_capsule_module *module, size_t ind
     CL_TARGET(index, Result, failure, parameters, arguments)                                                           \
     static Result trampoline_##index parameters { return target_##index arguments; }
 
+/* This one first gives its arguments to `before`, which needs no GIL. */
+#define CL_TELLING_TRAMPOLINE(index, Result, failure, parameters, arguments, before)                                   \
+    CL_TARGET(index, Result, failure, parameters, arguments)                                                           \
+    static Result trampoline_##index parameters {                                                                      \
+        before arguments;                                                                                              \
+        return target_##index arguments;                                                                               \
+    }
+
 /* These two also tell the registry about the handle that the argument `handle` points at. */
 #define CL_CREATING_TRAMPOLINE(index, Result, failure, parameters, arguments, library, handle)                         \
     CL_TARGET(index, Result, failure, parameters, arguments)                                                           \

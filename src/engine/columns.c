@@ -9,9 +9,9 @@ static PyObject *get_column(PyObject *self, void *member) { return cl_numpy_get_
 /* Takes what a member of any other struct takes, or what NumPy can assign to the column. */
 static int set_column(PyObject *self, PyObject *value, void *closure) {
     const cl_member *member = closure;
-    int suits_numpy = !value || cl_is_struct(value) || PyUnicode_Check(value) ? 0
-                      : cl_is_buffer(value)                                   ? cl_has_attribute(value, "dtype")
-                                                                              : 1;
+    int suits_numpy = !value || cl_is_struct(value) || (PyUnicode_Check(value) && member->type->form == CL_STRING) ? 0
+                      : cl_is_buffer(value) ? cl_has_attribute(value, "dtype")
+                                            : 1;
     if (suits_numpy < 0)
         return -1;
     if (!suits_numpy) {

@@ -16,6 +16,11 @@
 #define CL_COLD __attribute__((cold, noinline))
 #define CL_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define CL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#ifdef __clang__
+#define CL_COMPILER "Clang " __clang_version__
+#else
+#define CL_COMPILER "GCC " __VERSION__
+#endif
 #define CL_UNUSED __attribute__((unused))
 #define CL_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define CL_FAST (METH_FASTCALL | METH_KEYWORDS)
@@ -34,6 +39,7 @@ static inline int PyDict_GetItemRef(PyObject *dict, PyObject *key, PyObject **re
 }
 
 #define PyObject_GetOptionalAttr _PyObject_LookupAttr
+#define Py_IsFinalizing _Py_IsFinalizing
 #endif
 
 #if PY_VERSION_HEX < 0x030C0000

@@ -1,24 +1,36 @@
 /* culean._engine: makes the engine's own classes ready, once, and gives the bases their names. */
+#include "addresses.h"
 #include "arrays.h"
 #include "module.h"
 #include "native_handle.h"
+#include "numbers.h"
 #include "numpy_bridge.h"
+#include "relays.h"
 #include "trace.h"
 
 static int execute(PyObject *module) {
     static bool ready;
     if (!ready && (cl_enums_ready() < 0 || cl_handles_ready() < 0 || cl_holds_ready() < 0 || cl_structs_ready() < 0 ||
-                   cl_arrays_ready() < 0 || cl_exceptions_ready() < 0 || cl_lifetimes_ready() < 0 ||
-                   cl_numpy_bridge_ready() < 0 || cl_trace_ready() < 0))
+                   cl_addresses_ready() < 0 || cl_arrays_ready() < 0 || cl_exceptions_ready() < 0 ||
+                   cl_lifetimes_ready() < 0 || cl_numpy_bridge_ready() < 0 || cl_libraries_ready() < 0 ||
+                   cl_relays_ready() < 0 || cl_python_watch_exit() < 0 || cl_trace_ready() < 0))
         return -1;
     ready = true;
-    PyTypeObject *classes[] = {&cl_enum_type,         &cl_enum_metatype,      &cl_handle_type,
-                               &cl_struct_type,       &cl_status_struct_type, &cl_raising_struct_type,
-                               &cl_struct_array_type, &cl_status_error_type,  (PyTypeObject *)cl_list_too_short};
+    PyTypeObject *classes[] = {&cl_enum_type,
+                               &cl_enum_metatype,
+                               &cl_handle_type,
+                               &cl_struct_type,
+                               &cl_status_struct_type,
+                               &cl_raising_struct_type,
+                               &cl_struct_array_type,
+                               &cl_status_error_type,
+                               (PyTypeObject *)cl_list_too_short,
+                               (PyTypeObject *)cl_function_not_found,
+                               &cl_numbers_type};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(classes); i++)
         if (PyModule_AddType(module, classes[i]) < 0)
             return -1;
-    return cl_native_handle_add(module);
+    return PyModule_AddStringConstant(module, "compiler", CL_COMPILER) < 0 ? -1 : cl_native_handle_add(module);
 }
 
 static PyModuleDef definition = {

@@ -4,13 +4,6 @@
 
 #include "tables.h"
 
-typedef struct {
-    cl_long_head head;
-    int64_t number;
-    PyObject *name, *value, *dict;
-    const char *doc;
-} cl_enum_member;
-
 CL_EXPORT extern PyTypeObject cl_enum_type, cl_enum_metatype;
 
 int cl_enums_ready(void);
@@ -20,9 +13,9 @@ PyTypeObject *cl_enum_create(const cl_type *type);
 /* The member with this value, borrowed, or NULL without an exception. */
 CL_INLINE PyObject *cl_enum_find(const cl_enum_class *cls, int64_t number) {
     for (size_t slot = (size_t)number;; slot++) {
-        PyObject *member = cls->members[slot & cls->mask];
-        if (!member || ((cl_enum_member *)member)->number == number)
-            return member;
+        const cl_enum_slot *found = &cls->slots[slot & cls->mask];
+        if (!found->member || found->number == number)
+            return found->member;
     }
 }
 

@@ -8,6 +8,7 @@
 typedef struct {
     PyBaseExceptionObject base;
     long long status;
+    PyObject *weak_references;
 } status_error;
 
 static const char table_key[] = "_module";
@@ -45,6 +46,12 @@ static int error_init(PyObject *self, PyObject *args, PyObject *kwargs) {
     return module ? fill_error(self, status, describe(module, status, NULL)) : -1;
 }
 
+static void error_dealloc(PyObject *self) {
+    PyObject_GC_UnTrack(self);
+    PyObject_ClearWeakRefs(self);
+    ((PyTypeObject *)PyExc_Exception)->tp_dealloc(self);
+}
+
 /* BaseException.__setstate__ assigns each entry, so the message and the notes come back as they were. */
 static PyObject *error_reduce(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     status_error *self = (status_error *)object;
@@ -60,6 +67,8 @@ PyTypeObject cl_status_error_type = {
     .tp_basicsize = sizeof(status_error),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_init = error_init,
+    .tp_dealloc = error_dealloc,
+    .tp_weaklistoffset = offsetof(status_error, weak_references),
     .tp_members = (PyMemberDef[]){{"status", T_LONGLONG, offsetof(status_error, status), 0, "The code."}, {0}},
     .tp_methods = (PyMethodDef[]){{"__reduce__", error_reduce, METH_NOARGS, CL_REDUCE_DOC}, {0}},
 };
@@ -112,12 +121,27 @@ int cl_exceptions_add(cl_module *module, PyObject *namespace) {
     return PyDict_SetItemString(namespace, cl_short_name(module->error_name), module->error_base);
 }
 
+/* The outputs that a failure may define are attributes, named after their parameters. */
+static int add_outputs(cl_frame *frame, PyObject *error) {
+    int outcome = 0;
+    for (int i = 0; outcome == 0 && i < frame->function->count; i++) {
+        const cl_parameter *parameter = &frame->function->parameters[i];
+        if (!parameter->on_failure)
+            continue;
+        PyObject *output = cl_frame_failure_output(frame, parameter, i);
+        outcome = output ? PyObject_SetAttrString(error, parameter->name, output) : -1;
+        Py_XDECREF(output);
+    }
+    return outcome;
+}
+
 PyObject *cl_raise_status(cl_module *module, int64_t status, cl_frame *frame) {
     const cl_error *known = find_error(module, status);
     PyTypeObject *cls = (PyTypeObject *)(known ? module->error_classes[known - module->errors] : module->error_base);
     PyObject *error = cls->tp_new(cls, NULL, NULL);
     const char *function = frame ? frame->function->signature.name : NULL;
-    if (error && fill_error(error, status, describe(module, status, function)) == 0) {
+    if (error && fill_error(error, status, describe(module, status, function)) == 0 &&
+        (!frame || add_outputs(frame, error) == 0)) {
         if (frame && module->explain)
             module->explain(frame, error);
         PyErr_SetObject((PyObject *)cls, error);

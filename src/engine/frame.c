@@ -30,6 +30,13 @@ int cl_frame_length(cl_frame *frame, const cl_parameter *parameter, uint64_t *le
     return frame->status != 0;
 }
 
+int cl_frame_check_address(const cl_frame *frame, const cl_parameter *parameter, int index) {
+    bool is_wild = frame->sizes[index] == CL_UNKNOWN && cl_is_low_address(frame->values[index].p) &&
+                   (!parameter->length || parameter->length(frame->values)) &&
+                   (!parameter->on_host || parameter->on_host(frame->values));
+    return is_wild ? cl_refuse_low_address(frame->values[index].p) : 0;
+}
+
 int cl_frame_set_count(cl_frame *frame, const cl_parameter *parameter, uint64_t count) {
     if (!(parameter->flags & CL_SETS_COUNT))
         return 0;
@@ -75,6 +82,11 @@ int cl_run_counted(cl_frame *frame) {
             return -1;
     }
     return frame->status ? 0 : cl_refuse(PyExc_RuntimeError, "%s(): the count keeps growing", function->signature.name);
+}
+
+PyObject *cl_frame_failure_output(cl_frame *frame, const cl_parameter *parameter, int index) {
+    bool is_defined = parameter->on_failure && parameter->on_failure(frame->values);
+    return is_defined ? cl_frame_output(frame, parameter, index) : Py_NewRef(Py_None);
 }
 
 cl_arena *cl_frame_lasting_arena(cl_frame *frame) {

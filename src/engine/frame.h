@@ -4,6 +4,7 @@
 
 #include "library.h"
 #include "readings.h"
+#include "values.h"
 
 /* The arrays are indexed by parameter, and only the kind of a parameter gives its entries a value. */
 struct cl_frame {
@@ -45,6 +46,8 @@ CL_EXPORT int cl_run_counted(cl_frame *frame);
 CL_EXPORT int cl_run_then_any_call_may_wait(cl_frame *frame);
 /* How much of a parameter the call may touch. Returns as cl_kind.prepare does. */
 CL_EXPORT int cl_frame_length(cl_frame *frame, const cl_parameter *parameter, uint64_t *length);
+/* Refuses a raw address at which the call would touch host memory that cannot exist. */
+CL_EXPORT int cl_frame_check_address(const cl_frame *frame, const cl_parameter *parameter, int index);
 /* Hands a count to the parameter `other`, if this one is CL_SETS_COUNT. */
 CL_EXPORT int cl_frame_set_count(cl_frame *frame, const cl_parameter *parameter, uint64_t count);
 /* The arena of frame->retained, or NULL with an exception. */
@@ -52,6 +55,15 @@ CL_EXPORT cl_arena *cl_frame_lasting_arena(cl_frame *frame);
 CL_EXPORT int cl_frame_retain(cl_frame *frame, PyObject *object);
 /* Adds the function and the parameter to the pending exception. */
 CL_EXPORT CL_COLD void cl_frame_failed(const cl_frame *frame, int index);
+
+/* A new reference to an output. */
+CL_INLINE PyObject *cl_frame_output(cl_frame *frame, const cl_parameter *parameter, int index) {
+    return parameter->kind ? parameter->kind->give(frame, parameter, index)
+                           : cl_value_to(parameter->type, &frame->cells[index]);
+}
+
+/* The same after a failure, which defines few of them: the others are None. */
+PyObject *cl_frame_failure_output(cl_frame *frame, const cl_parameter *parameter, int index);
 
 /* The value of the handle parameter `subject`, be it passed by value or by pointer. */
 static inline void *cl_frame_subject(const cl_frame *frame) {

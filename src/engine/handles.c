@@ -59,7 +59,8 @@ static PyObject *handle_construct(PyObject *cls, PyObject *const *args, size_t n
     if (handle) {
         handle->type = type;
         handle->cell = cell.p ? cell.p : &handle->own_cell;
-        if (value.u)
+        /* A view of a pointer ignores the value, as in cuda-bindings. */
+        if (value.u && !(cell.p && type->flags & CL_OPAQUE))
             cl_value_store(type, handle->cell, value);
     }
     return (PyObject *)handle;
@@ -69,7 +70,8 @@ static PyObject *handle_new(PyTypeObject *cls, PyObject *args, PyObject *kwargs)
     return cl_call_flattened(handle_construct, (PyObject *)cls, args, kwargs);
 }
 
-int cl_ignore_init(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(kwargs)) { return 0; }
+/* tp_new does the work, and a subclass may still pass its arguments up. */
+static int ignore_init(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(kwargs)) { return 0; }
 
 static PyObject *handle_int(PyObject *self) {
     const cl_handle *handle = (cl_handle *)self;
@@ -138,7 +140,7 @@ PyTypeObject cl_handle_type = {
     .tp_basicsize = sizeof(cl_handle),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .tp_dealloc = cl_handle_dealloc,
-    .tp_init = cl_ignore_init,
+    .tp_init = ignore_init,
     .tp_repr = handle_repr,
     .tp_hash = handle_hash,
     .tp_richcompare = handle_compare,
@@ -156,4 +158,14 @@ void cl_handle_class_fill(cl_class *cls) {
     cls->type.tp_vectorcall = handle_construct;
     /* CPython calls a method directly only on the very class that defines it. */
     cls->type.tp_methods = handle_methods + 1;
+}
+
+int cl_handle_class_finish(cl_class *cls) {
+    int outcome = 0;
+    for (PyMethodDef *method = cls->info->methods; outcome == 0 && method && method->ml_name; method++) {
+        PyObject *descriptor = PyDescr_NewMethod(&cls->type, method);
+        outcome = descriptor ? PyDict_SetItemString(cl_type_namespace(&cls->type), method->ml_name, descriptor) : -1;
+        Py_XDECREF(descriptor);
+    }
+    return outcome;
 }

@@ -18,6 +18,8 @@ CL_EXPORT void cl_handle_dealloc(PyObject *self);
 int cl_handles_ready(void);
 /* Fills in what is particular to handles in a class that is about to be made ready. */
 void cl_handle_class_fill(cl_class *cls);
+/* Adds the type's own methods, once the class is ready. */
+int cl_handle_class_finish(cl_class *cls);
 
 /* Reads an integer of the type's width and sign. */
 CL_INLINE int64_t cl_integer_load(const cl_type *type, const void *memory) {
@@ -74,8 +76,6 @@ CL_INLINE const cl_type *cl_class_info(PyTypeObject *type) {
     return ((cl_class *)type)->info;
 }
 
-/* A tp_init for classes whose tp_new does the work, so that subclasses may still pass arguments up. */
-int cl_ignore_init(PyObject *self, PyObject *args, PyObject *kwargs);
 /* Builds a __reduce__ result that calls cls.__new__(cls, *args) and restores `state`. Steals both. */
 PyObject *cl_reduce_to_new(PyObject *args, PyObject *state);
 

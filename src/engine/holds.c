@@ -37,6 +37,8 @@ static PyTypeObject hold_type = {
 
 int cl_holds_ready(void) { return cl_ledgers_ready() < 0 ? -1 : PyType_Ready(&hold_type); }
 
+bool cl_is_hold(const PyObject *object) { return object->ob_type == &hold_type; }
+
 cl_hold *cl_hold_new(const cl_member *member, PyObject *source) {
     cl_hold *hold =
         spare ? (cl_hold *)PyObject_Init((PyObject *)spare, &hold_type) : PyObject_GC_New(cl_hold, &hold_type);
@@ -70,21 +72,33 @@ PyObject *cl_hold_ledger(cl_hold *hold) {
     return ledger ? ledger : cl_publish(&hold->kept, cl_ledger_new());
 }
 
+static bool belongs_in(const cl_ledger *ledger, const cl_hold *hold) {
+    if (CL_LIKELY(!ledger->lasts) || hold->arena.entries)
+        return true;
+    bool is_raw = hold->source && PyLong_CheckExact(hold->source) && !cl_is_low_address(hold->span.address);
+    return hold->span.address && !is_raw;
+}
+
 int cl_hold_install(cl_place place, cl_hold *hold) {
     cl_ledger *ledger = (cl_ledger *)place.kept;
     /* The earlier hold outlives the section, since its finalizers may come back to this struct. */
-    PyObject *dropped = (PyObject *)hold;
+    PyObject *earlier = NULL;
+    bool adds = belongs_in(ledger, hold);
     int outcome = 0;
     Py_BEGIN_CRITICAL_SECTION(ledger);
     size_t position = cl_ledger_seek(ledger, place.offset);
-    bool replaces = position < ledger->count && ledger->entries[position].offset == place.offset;
-    if (replaces || (outcome = cl_ledger_splice(ledger, position, 0, 1)) == 0) {
-        dropped = replaces ? ledger->entries[position].hold : NULL;
-        ledger->entries[position] = (cl_ledger_entry){place.offset, (PyObject *)hold};
+    if (position < ledger->count && ledger->entries[position].offset == place.offset)
+        earlier = ledger->entries[position].hold;
+    /* Only growth can fail, and then there is no earlier one. */
+    if ((earlier && adds) || (outcome = cl_ledger_splice(ledger, position, earlier != NULL, adds)) == 0) {
+        if (adds)
+            ledger->entries[position] = (cl_ledger_entry){place.offset, (PyObject *)hold};
         memcpy(place.data, (void *)&hold->span.address, sizeof(void *));
     }
     Py_END_CRITICAL_SECTION();
-    Py_XDECREF(dropped);
+    if (outcome < 0 || !adds)
+        Py_DECREF(hold);
+    Py_XDECREF(earlier);
     return outcome;
 }
 
@@ -137,6 +151,11 @@ int cl_place_read(cl_arena *arena, cl_place place, size_t size, char *copy, cl_e
 static int write_place(cl_arena *arena, cl_place place, size_t size, const char *bytes, cl_excerpt added) {
     cl_ledger *ledger = (cl_ledger *)place.kept;
     size_t start = cl_ledger_seek(ledger, place.offset);
+    size_t count = 0;
+    for (size_t i = 0; i < added.count; i++)
+        if (belongs_in(ledger, (cl_hold *)added.entries[i].hold))
+            added.entries[count++] = added.entries[i];
+    added.count = count;
     cl_excerpt dropped;
     if (excerpt_of(arena, place, size, &dropped) < 0 || cl_ledger_splice(ledger, start, dropped.count, added.count) < 0)
         return -1;

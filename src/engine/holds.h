@@ -34,6 +34,7 @@ typedef struct {
 } cl_excerpt;
 
 int cl_holds_ready(void);
+bool cl_is_hold(const PyObject *object);
 /* An empty hold. `member` and `source` may be NULL. */
 CL_EXPORT cl_hold *cl_hold_new(const cl_member *member, PyObject *source);
 /* Makes hold->span room for `count` items. */

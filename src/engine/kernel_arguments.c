@@ -42,15 +42,23 @@ CL_INLINE const cl_type *find_scalar(PyObject *cls) {
     return NULL;
 }
 
-/* Whoever passes a ctypes class has imported ctypes, so this loads nothing new. */
+static int learn_scalar(PyTypeObject *cls) {
+    PyObject *module = PyObject_GetAttrString((PyObject *)cls, "__module__");
+    bool is_standard = module && PyUnicode_Check(module) && PyUnicode_CompareWithASCIIString(module, "ctypes") == 0;
+    for (int i = 0; is_standard && i < SCALARS; i++)
+        if (strcmp(cls->tp_name, scalars[i].name) == 0) {
+            cl_publish(&scalar_base, Py_NewRef(cls->tp_base));
+            cl_publish(&scalar_classes[i], Py_NewRef(cls));
+        }
+    Py_XDECREF(module);
+    return module ? 0 : -1;
+}
+
+/* By name, since a finalizer at exit cannot import ctypes. */
 static CL_COLD const cl_type *learn_scalars(PyObject *cls) {
-    if (!scalar_base) {
-        for (int i = 0; i < SCALARS; i++)
-            if (!cl_publish(&scalar_classes[i], cl_import("ctypes", scalars[i].name)))
-                return NULL;
-        if (!cl_publish(&scalar_base, cl_import("ctypes", "_SimpleCData")))
-            return NULL;
-    }
+    const PyTypeObject *base = PyType_Check(cls) ? ((PyTypeObject *)cls)->tp_base : NULL;
+    if (base && strcmp(base->tp_name, "_ctypes._SimpleCData") == 0 && learn_scalar((PyTypeObject *)cls) < 0)
+        return NULL;
     const cl_type *type = find_scalar(cls);
     if (!type)
         cl_refuse(PyExc_TypeError, "expected None or a ctypes scalar class as its type, got %R", cls);
@@ -83,7 +91,8 @@ static int pointer_from(const cl_type *type, PyObject *object, cl_value *cell) {
     int found = PyLong_Check(object) ? 0 : call_get_ptr(object, cell);
     if (found)
         return found < 0 ? -1 : 0;
-    if (PyFloat_Check(object) || !PyNumber_Check(object) || cl_is_buffer(object))
+    if (PyFloat_Check(object) || !PyNumber_Check(object) || (!PyIndex_Check(object) && PyObject_CheckBuffer(object)) ||
+        PySequence_Check(object))
         return cl_refuse_type("an address, a handle or None for c_void_p", object);
     return cl_number_from(type, object, cell);
 }

@@ -38,7 +38,7 @@ static int prepare_attribute_address(cl_frame *frame, const cl_parameter *parame
         return -1;
     frame->values[index].p = span.address;
     if (span.size == CL_UNKNOWN)
-        return 0;
+        return cl_is_low_address(span.address) ? cl_refuse_low_address(span.address) : 0;
     const cl_attribute *attribute = find_attribute(parameter, frame->values[parameter->other].i);
     return attribute ? cl_check_bytes(span.size, attribute->type->size) : -1;
 }
@@ -185,14 +185,17 @@ static int take_options(cl_frame *frame, const cl_parameter *parameter, int inde
 
 /* An option's pointer may be kept by what the call creates, so its object goes to the lasting arena. */
 static int option_pointer(cl_frame *frame, const cl_type *type, PyObject *object, cl_span *span) {
-    if (object == Py_None || PyLong_Check(object))
-        return cl_span_from(&frame->arena, object, 0, span);
+    if (object == Py_None || PyLong_Check(object)) {
+        int outcome = cl_span_from(&frame->arena, object, 0, span);
+        return outcome == 0 && cl_is_low_address(span->address) ? cl_refuse_low_address(span->address) : outcome;
+    }
     if (cl_frame_retain(frame, object) < 0)
         return -1;
     if (type->form == CL_STRUCT && !cl_struct_from(type, object))
         return -1;
     if (type->form != CL_ARRAY || cl_is_buffer(object)) {
-        if (cl_span_from(cl_frame_lasting_arena(frame), object, type->form == CL_BYTES ? CL_WRITTEN : 0, span) < 0)
+        if (cl_span_from(cl_frame_lasting_arena(frame), object,
+                         type->form == CL_BYTES ? CL_WRITTEN | CL_TAKES_BYTES : 0, span) < 0)
             return -1;
         if (type->form == CL_ARRAY)
             span->size /= type->item->size;
@@ -242,7 +245,8 @@ static int store_options(cl_frame *frame, const cl_parameter *parameter, PyObjec
 static int prepare_options(cl_frame *frame, const cl_parameter *parameter, int index) {
     uint64_t count = parameter->length(frame->values);
     PyObject *objects = frame->objects[index];
-    if (cl_check_items(frame->sizes[index], count) < 0 || check_describing_array(frame, parameter->other, count) < 0)
+    if (cl_frame_check_address(frame, parameter, index) < 0 || cl_check_items(frame->sizes[index], count) < 0 ||
+        check_describing_array(frame, parameter->other, count) < 0)
         return -1;
     if (!objects || !count)
         return 0;

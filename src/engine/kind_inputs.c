@@ -46,8 +46,10 @@ static int take_buffer(cl_frame *frame, const cl_parameter *parameter, int index
 }
 
 static int prepare_buffer(cl_frame *frame, const cl_parameter *parameter, int index) {
-    if (frame->sizes[index] == CL_UNKNOWN)
-        return 0;
+    if (frame->sizes[index] == CL_UNKNOWN) {
+        bool is_followed = parameter->length || parameter->query || parameter->kind == &cl_kind_image;
+        return is_followed ? cl_frame_check_address(frame, parameter, index) : 0;
+    }
     uint64_t needed;
     int outcome = cl_frame_length(frame, parameter, &needed);
     return outcome ? outcome : cl_check_bytes(frame->sizes[index], needed);
@@ -127,21 +129,24 @@ static int take_structs(cl_frame *frame, const cl_parameter *parameter, int inde
     uint64_t count = (uint64_t)given->count;
     /* The check holds for a private copy even if another thread changes the struct during the call. */
     bool is_written = parameter->flags & CL_WRITTEN;
-    bool copies = type->flags & CL_HAS_POINTERS && given->memory && !(is_written && type != parameter->type);
+    bool is_read = type->flags & CL_HAS_POINTERS || (type->flags & CL_VERSIONED && !is_written);
+    bool copies = is_read && given->memory && !(is_written && type != parameter->type);
     char *data = copies ? cl_arena_allocate(&frame->arena, cl_room(type, count)) : place.data;
     if (copies && !data)
         return -1;
     frame->objects[index] = object;
     set_span(frame, index, (cl_span){data, given->memory ? count : CL_UNKNOWN});
-    if (type->flags & CL_HAS_POINTERS && cl_read_structs(frame, type, place, count, data, is_written) < 0)
+    if (is_read && cl_read_structs(frame, type, place, count, data, is_written) < 0)
         return -1;
+    for (uint64_t i = 0; type->flags & CL_VERSIONED && i < count; i++)
+        cl_struct_initialise(type, data + i * type->size, false);
     frame->cells[index].p = copies && is_written ? frame->readings : NULL;
     return 0;
 }
 
 static bool stands_for_address(const cl_parameter *parameter, PyObject *object) {
-    return parameter->flags & CL_TAKES_ADDRESS && PyIndex_Check(object) && !PySequence_Check(object) &&
-           !cl_is_handle(object);
+    return parameter->flags & CL_TAKES_ADDRESS && PyIndex_Check(object) && !cl_is_buffer(object) &&
+           !PySequence_Check(object) && !cl_is_handle(object);
 }
 
 static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
@@ -150,7 +155,8 @@ static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index
     frame->cells[index].p = NULL;
     if (!Py_IS_TYPE(object, &type->cls->type) &&
         ((object == Py_None && !(parameter->flags & CL_REQUIRED)) || stands_for_address(parameter, object)))
-        return take_raw_address(frame, parameter, index, object);
+        return take_raw_address(frame, parameter, index, object) < 0 ? -1
+                                                                     : cl_frame_check_address(frame, parameter, index);
     return take_structs(frame, parameter, index, parameter->type, object) < 0 ? -1
                                                                               : cl_check_items(frame->sizes[index], 1);
 }
@@ -222,6 +228,8 @@ static int prepare_array(cl_frame *frame, const cl_parameter *parameter, int ind
         return -1;
     if (!frame->values[index].p && parameter->flags & CL_OPTIONAL)
         return 0;
+    if (cl_frame_check_address(frame, parameter, index) < 0)
+        return -1;
     uint64_t needed;
     int outcome = cl_frame_length(frame, parameter, &needed);
     return outcome ? outcome : cl_check_items(frame->sizes[index], needed);

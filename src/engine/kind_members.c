@@ -8,7 +8,7 @@
 static int take_request(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *Py_UNUSED(object)) {
     char *data = frame->values[index].p = cl_arena_zeroed(&frame->arena, cl_room(parameter->type, 1));
     if (data)
-        cl_struct_initialise(parameter->type, data);
+        cl_struct_initialise(parameter->type, data, true);
     return data ? 0 : -1;
 }
 

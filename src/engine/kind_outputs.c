@@ -49,6 +49,7 @@ static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index
         return -1;
     frame->objects[index] = (PyObject *)output;
     frame->values[index].p = output->data;
+    cl_struct_initialise(parameter->type, output->data, true);
     return 0;
 }
 
@@ -75,7 +76,7 @@ static int prepare_array(cl_frame *frame, const cl_parameter *parameter, int ind
     if (room && !(items = cl_arena_zeroed(&frame->arena, cl_room(item, room))))
         return -1;
     for (uint64_t i = 0; item->flags & CL_VERSIONED && i < count; i++)
-        cl_struct_initialise(item, items + i * item->size);
+        cl_struct_initialise(item, items + i * item->size, true);
     frame->values[index].p = items;
     return 0;
 }

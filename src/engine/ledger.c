@@ -50,6 +50,7 @@ PyObject *cl_ledger_new(void) {
         set_count(self, 0);
         self->capacity = Py_ARRAY_LENGTH(self->first);
         self->entries = self->first;
+        self->lasts = false;
         PyObject_GC_Track(self);
     }
     return (PyObject *)self;

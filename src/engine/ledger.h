@@ -14,6 +14,7 @@ typedef struct {
     PyObject_HEAD
     _Atomic size_t count;
     size_t capacity;
+    bool lasts; /* as long as the process, so it lists only holds that have something to keep or to refuse */
     cl_ledger_entry *entries, first[2];
 } cl_ledger;
 

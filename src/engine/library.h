@@ -4,6 +4,9 @@
 
 #include "tables.h"
 
+extern PyObject *cl_function_not_found;
+int cl_libraries_ready(void);
+
 /* All of these need the GIL. Threads that race get the same answer, so none takes a lock. */
 
 /* The library's handle, or NULL with an exception that says how to install it. */
@@ -11,8 +14,10 @@ CL_EXPORT void *cl_library_open(cl_library *library);
 /* The symbol's address. NULL without an exception means that the library is there but lacks it. */
 CL_EXPORT void *cl_symbol_find(cl_symbol *symbol);
 CL_EXPORT CL_COLD void *cl_symbol_require(cl_symbol *symbol);
-/* Whether the per-thread default stream is on: 1, 0, or -1 with an exception. Read once. */
-CL_EXPORT int cl_per_thread_stream(void);
+/* A `resolve` that asks the library itself, whatever the process exports. */
+CL_EXPORT void *cl_library_symbol(cl_library *library, const cl_symbol *symbol);
+/* Whether the per-thread default stream is on. Read once. */
+CL_EXPORT bool cl_per_thread_stream(void);
 
 /* The symbol's address, or NULL with an exception. */
 CL_INLINE void *cl_symbol_address(cl_symbol *symbol) {

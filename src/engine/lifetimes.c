@@ -40,7 +40,7 @@ static void close_gate(PyObject *Py_UNUSED(capsule)) {
 static void forget_other_threads(void) { inside = 0; }
 
 int cl_python_watch_exit(void) {
-    if (watching)
+    if (watching || Py_IsFinalizing())
         return 0;
     PyObject *add = cl_import("atexit", "register");
     PyObject *capsule = add ? PyCapsule_New((void *)&exiting, "culean.gate", NULL) : NULL;
@@ -65,18 +65,27 @@ typedef struct keeper {
     PyObject *object;
 } keeper;
 
-static keeper *_Atomic released;
+void *_Atomic cl_released_keepers;
 static _Atomic bool drain_requested;
+
+void cl_keeper_drop(void *item) {
+    Py_DECREF(((keeper *)item)->object);
+    PyMem_RawFree(item);
+}
 
 static int drain(void *Py_UNUSED(ignored)) {
     drain_requested = false;
-    for (keeper *item = atomic_exchange(&released, NULL), *next; item; item = next) {
-        next = item->next;
-        Py_DECREF(item->object);
-        PyMem_RawFree(item);
+    /* An object that goes may release a keeper of its own. */
+    while (cl_released_keepers) {
+        for (keeper *item = atomic_exchange(&cl_released_keepers, NULL), *next; item; item = next) {
+            next = item->next;
+            cl_keeper_drop(item);
+        }
     }
     return 0;
 }
+
+void cl_keepers_drain(void) { drain(NULL); }
 
 void *cl_keeper_new(PyObject *object) {
     /* Pending calls run only on the main thread, which may be waiting while others work. */
@@ -92,9 +101,10 @@ void *cl_keeper_new(PyObject *object) {
 
 void cl_keeper_release(void *pointer) {
     keeper *item = pointer;
-    item->next = released;
-    while (!atomic_compare_exchange_weak(&released, &item->next, item))
-        continue;
+    void *first = cl_released_keepers;
+    do
+        item->next = first;
+    while (!atomic_compare_exchange_weak(&cl_released_keepers, &first, item));
     if (!atomic_exchange(&drain_requested, true) && cl_python_enter()) {
         if (Py_AddPendingCall(drain, NULL) < 0)
             drain_requested = false;

@@ -13,6 +13,18 @@ CL_EXPORT void *cl_keeper_new(PyObject *object);
 /* Needs no GIL and runs no Python code: a finalizer may call CUDA, which CUDA's own threads must not do. */
 CL_EXPORT void cl_keeper_release(void *keeper);
 
+/* The same at once, with the GIL. */
+CL_EXPORT void cl_keeper_drop(void *keeper);
+
+CL_EXPORT extern void *_Atomic cl_released_keepers;
+CL_EXPORT void cl_keepers_drain(void);
+
+/* An `after` hook for calls that wait: what the library has finished with goes now, on whichever thread has waited. */
+static inline void cl_release_finished(cl_frame *Py_UNUSED(frame)) {
+    if (CL_UNLIKELY(atomic_load_explicit(&cl_released_keepers, memory_order_relaxed)))
+        cl_keepers_drain();
+}
+
 /* Brackets the use of Python from a library's thread. False once the interpreter has begun to exit. */
 CL_EXPORT bool cl_python_enter(void);
 CL_EXPORT void cl_python_leave(void);

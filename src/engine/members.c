@@ -3,6 +3,7 @@
 
 #include "arrays.h"
 #include "errors.h"
+#include "numbers.h"
 #include "numpy_bridge.h"
 #include "values.h"
 
@@ -15,7 +16,7 @@ int cl_member_failed(PyObject *self, const cl_member *member) {
 PyObject *cl_member_get_value(PyObject *object, void *closure) {
     const cl_member *member = closure;
     cl_struct *self = (cl_struct *)object;
-    if (CL_UNLIKELY(self->count != 1))
+    if (CL_UNLIKELY(self->count != 1) && !self->reads_first)
         return cl_numpy_get_column(self, member);
     return cl_value_to(member->type, self->data + member->offset);
 }
@@ -24,10 +25,17 @@ static CL_COLD int set_value_slowly(cl_struct *self, PyObject *object, const cl_
     cl_value value;
     if (cl_member_check_assignment(self, object) < 0)
         return -1;
-    if (self->count != 1)
+    if (self->count != 1 && !self->reads_first)
         return cl_numpy_set_column(self, member, object);
-    if (cl_value_from(member->type, object, &value) < 0)
-        return -1;
+    /* In an array of any length, a member also takes what NumPy makes a column of. */
+    bool suits_numpy = self->type->flags & CL_SEQUENCE && (PyUnicode_Check(object) || PyList_Check(object) ||
+                                                           PyTuple_Check(object) || cl_numpy_array_of(object));
+    if (cl_value_from(member->type, object, &value) < 0) {
+        if (!suits_numpy || !PyErr_ExceptionMatches(PyExc_TypeError))
+            return -1;
+        PyErr_Clear();
+        return cl_numpy_set_column(self, member, object);
+    }
     cl_value_store(member->type, self->data + member->offset, value);
     return 0;
 }
@@ -77,6 +85,8 @@ static int set_view(PyObject *object, PyObject *value, void *closure) {
     cl_struct *self = (cl_struct *)object;
     if (member->type->form == CL_HANDLE || self->count != 1)
         return set_value(object, value, closure);
+    if (self->type->flags & CL_SEQUENCE && value && !cl_is_struct(value) && !self->readonly)
+        return cl_numpy_set_column(self, member, value) < 0 ? cl_member_failed(object, member) : 0;
     cl_struct *source = cl_member_check_assignment(self, value) < 0 ? NULL : cl_struct_from(member->type, value);
     return source && copy_in(self, member->offset, source, 1) == 0 ? 0 : cl_member_failed(object, member);
 }
@@ -85,16 +95,17 @@ const cl_access cl_access_view = {get_view, set_view};
 
 /* ---- Arrays inside the struct ---- */
 
-/* A list of `count` items at `place`. Handles and structs are live views that keep `memory` alive. */
-static PyObject *views_of(const cl_type *item, cl_place place, PyObject *memory, uint64_t count) {
+/* A list of `count` items at `place`. They are copies, except that the raising dialect's structs are live views that
+   keep `memory` alive. */
+static PyObject *items_of(const cl_type *item, cl_place place, PyObject *memory, uint64_t count) {
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (uint64_t i = 0; list && i < count; i++) {
         cl_place at = cl_place_at(place, i * item->size);
-        PyObject *view = item->form == CL_STRUCT   ? (PyObject *)cl_struct_view(&item->cls->type, at, memory, 1)
-                         : item->form == CL_HANDLE ? cl_handle_view(item, at.data, memory)
-                                                   : cl_value_to(item, at.data);
-        if (view)
-            PyList_SET_ITEM(list, (Py_ssize_t)i, view);
+        PyObject *object = item->form != CL_STRUCT    ? cl_value_to(item, at.data)
+                           : item->flags & CL_RAISING ? (PyObject *)cl_struct_view(&item->cls->type, at, memory, 1)
+                                                      : cl_struct_copy_from(item, at);
+        if (object)
+            PyList_SET_ITEM(list, (Py_ssize_t)i, object);
         else
             Py_CLEAR(list);
     }
@@ -110,16 +121,44 @@ static PyObject *get_fixed(PyObject *object, void *closure) {
     if (type->form != CL_ARRAY)
         return cl_value_to_any(type, self->data + member->offset);
     uint64_t count = member->length ? Py_MIN(member->length(self->data), type->count) : type->count;
-    if (type->flags & CL_AS_STRUCTS)
-        return cl_struct_part(self, type->item, member->offset, (Py_ssize_t)count);
-    if (type->flags & (CL_AS_NUMPY | CL_AS_MEMORYVIEW))
-        return cl_numpy_view(object, type, member->offset, count);
+    if (type->flags & CL_AS_STRUCTS) {
+        cl_struct *items = (cl_struct *)cl_struct_part(self, type->item, member->offset, (Py_ssize_t)count);
+        if (items)
+            items->reads_first = member->flags & CL_READS_FIRST;
+        return (PyObject *)items;
+    }
+    if (type->flags & CL_AS_NUMPY)
+        return cl_numpy_view(object, type->item, member->offset, count);
     if (type->item->flags & CL_HAS_POINTERS && cl_struct_expect_holds(self) < 0)
         return NULL;
-    PyObject *list = views_of(type->item, cl_member_place(object, member), self->memory, count);
+    PyObject *list = items_of(type->item, cl_member_place(object, member), self->memory, count);
     for (uint64_t i = 0; list && self->readonly && type->item->form == CL_STRUCT && i < count; i++)
         ((cl_struct *)PyList_GET_ITEM(list, (Py_ssize_t)i))->readonly = true;
     return list;
+}
+
+/* Bytes from a collection of ints, which may have either sign as C's chars do. */
+static int bytes_from_numbers(cl_hold *converted, PyObject *value) {
+    static const cl_type byte = {"a byte", .form = CL_INTEGER, CL_EITHER_SIGN(char)};
+    static const cl_type bytes = {"array", .form = CL_ARRAY, .item = &byte};
+    return cl_is_collection(value) ? cl_array_hold(converted, &bytes, value) : cl_refuse_type("bytes", value);
+}
+
+/* The status dialect gives a whole array as it is: with no NUL if the text fills it, or with anything after one. */
+static int characters_from(const cl_type *type, cl_hold *converted, PyObject *value, bool may_fill) {
+    cl_span *span = &converted->span;
+    if (type->form == CL_STRING && !(may_fill && cl_is_collection(value) && PyObject_Length(value) == type->count)) {
+        PyErr_Clear();
+        return cl_text_from(&converted->arena, value, 0, span);
+    }
+    if (!cl_is_buffer(value))
+        return bytes_from_numbers(converted, value);
+    if (cl_span_from(&converted->arena, value, 0, span) < 0)
+        return -1;
+    /* An array of wider integers has one for each byte. */
+    bool is_wide = span->size > type->count && cl_is_collection(value) && PyObject_Length(value) == type->count;
+    PyErr_Clear();
+    return is_wide ? bytes_from_numbers(converted, value) : 0;
 }
 
 /* Converts everything before it writes anything, so that a refused value leaves the member as it was. */
@@ -127,14 +166,12 @@ static int store_fixed(cl_struct *self, const cl_member *member, PyObject *value
     const cl_type *type = member->type;
     cl_span *span = &converted->span;
     uint64_t each = type->form == CL_ARRAY ? type->item->size : 1;
-    if (type->form == CL_BYTES && !cl_is_buffer(value))
-        return cl_refuse_type("bytes", value);
-    if ((type->form == CL_ARRAY    ? cl_array_hold(converted, type, value)
-         : type->form == CL_STRING ? cl_text_from(&converted->arena, value, 0, span)
-                                   : cl_span_from(&converted->arena, value, 0, span)) < 0)
+    bool may_fill = type->form != CL_STRING || !(self->type->flags & CL_RAISING);
+    if ((type->form == CL_ARRAY ? cl_array_hold(converted, type, value)
+                                : characters_from(type, converted, value, may_fill)) < 0)
         return -1;
     bool may_be_short = type->form == CL_STRING || member->length;
-    uint64_t most = type->count - (type->form == CL_STRING);
+    uint64_t most = type->count - !may_fill;
     if (may_be_short ? span->size > most : span->size != most)
         return cl_refuse(type->form == CL_ARRAY && !(type->flags & CL_RAISING) ? PyExc_IndexError : PyExc_ValueError,
                          "expected a length of %s%llu, got %llu", may_be_short ? "at most " : "",
@@ -194,8 +231,11 @@ static int fill_address(cl_hold *hold, PyObject *object) {
 }
 
 static int set_address(PyObject *self, PyObject *value, void *member) {
-    /* A raw address needs no hold, unless there may be an earlier one to let go of. */
-    if (value && PyLong_CheckExact(value) && cl_ledger_is_empty(cl_struct_place((cl_struct *)self).kept))
+    /* A raw address needs no hold, unless there may be an earlier one to let go of, or a call may have to refuse it. */
+    cl_value address;
+    if (value && PyLong_CheckExact(value) && cl_ledger_is_empty(cl_struct_place((cl_struct *)self).kept) &&
+        !(((cl_member *)member)->flags & CL_ON_HOST && cl_long_fits(&cl_type_address, value, &address) &&
+          cl_is_low_address(address.p)))
         return set_value(self, value, member);
     return cl_member_set_held(self, value, member, fill_address);
 }
@@ -223,6 +263,31 @@ static PyObject *get_text(PyObject *self, void *member) {
 
 const cl_access cl_access_text = {get_text, set_text};
 
+/* An output list that the library has not filled in yet has a null item for each that it will get. */
+static PyObject *unfilled_list(const cl_struct *self, const cl_member *member) {
+    enum { MOST_ITEMS = 1 << 16 }; /* in a union the count may be the bytes of another member */
+    bool is_due = member->flags & CL_WRITTEN && member->length && !cl_pointer_at(self->data + member->offset);
+    uint64_t count = is_due && member->length(self->data) <= MOST_ITEMS ? member->length(self->data) : 0;
+    char *zeros = PyMem_Calloc(count + 1, member->type->item->size);
+    PyObject *list = zeros ? items_of(member->type->item, (cl_place){.data = zeros}, NULL, count) : PyErr_NoMemory();
+    PyMem_Free(zeros);
+    return list;
+}
+
+static PyObject *held_list(const cl_type *type, cl_hold *hold) {
+    if (type->item->flags & CL_HAS_POINTERS && type->flags & CL_RAISING && !cl_hold_ledger(hold))
+        return NULL;
+    cl_place place = {hold->span.address, hold->kept, 0};
+    if (type->flags & CL_AS_STRUCTS)
+        return (PyObject *)cl_struct_view(&type->item->cls->type, place, hold->memory, (Py_ssize_t)hold->span.size);
+    if (!(type->flags & CL_AS_NUMPY))
+        return items_of(type->item, place, hold->memory, hold->span.size);
+    PyObject *numbers = cl_numbers_view(type->item, place.data, hold->span.size, (PyObject *)hold);
+    PyObject *array = numbers ? cl_numpy_view(numbers, type->item, 0, hold->span.size) : NULL;
+    Py_XDECREF(numbers);
+    return array;
+}
+
 /* Only a list with a hold is read: in a union, the pointer may be the bytes of another member. */
 static PyObject *get_list(PyObject *object, void *closure) {
     const cl_member *member = closure;
@@ -231,19 +296,8 @@ static PyObject *get_list(PyObject *object, void *closure) {
         return self->count != 1 ? cl_numpy_get_column(self, member)
                                 : cl_value_to(&cl_type_address, self->data + member->offset);
     cl_hold *hold = cl_hold_find(cl_member_place(object, member));
-    bool matches = hold && hold->member->type == member->type;
-    if (matches && member->type->item->flags & CL_HAS_POINTERS && !cl_hold_ledger(hold)) {
-        Py_DECREF(hold);
-        return NULL;
-    }
-    cl_place place = {matches ? hold->span.address : NULL, matches ? hold->kept : NULL, 0};
-    uint64_t count = matches ? hold->span.size : 0;
-    const cl_type *item = member->type->item;
-    PyObject *memory = matches ? hold->memory : NULL;
-    PyObject *list = count && member->type->flags & CL_AS_NUMPY ? cl_array_to(member->type, place.data, count)
-                     : member->type->flags & CL_AS_STRUCTS
-                         ? (PyObject *)cl_struct_view(&item->cls->type, place, memory, (Py_ssize_t)count)
-                         : views_of(item, place, memory, count);
+    PyObject *list = hold && hold->member->type == member->type && hold->span.size ? held_list(member->type, hold)
+                                                                                   : unfilled_list(self, member);
     Py_XDECREF(hold);
     return list;
 }
@@ -251,7 +305,7 @@ static PyObject *get_list(PyObject *object, void *closure) {
 static int fill_list(cl_hold *hold, PyObject *object) {
     const cl_member *member = hold->member;
     bool is_item = cl_is_struct(object) && ((cl_struct *)object)->type->family == member->type->item->family;
-    if (member->flags & CL_TAKES_ADDRESS && !is_item && (PyIndex_Check(object) || cl_is_buffer(object))) {
+    if (member->flags & CL_TAKES_ADDRESS && !is_item && (PyNumber_Check(object) || cl_is_buffer(object))) {
         if (cl_span_from(&hold->arena, object, member->flags, &hold->span) < 0)
             return -1;
         if (hold->span.size != CL_UNKNOWN)

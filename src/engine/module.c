@@ -6,6 +6,16 @@
 #include "numpy_bridge.h"
 #include "trace.h"
 
+uint32_t cl_release;
+
+static int learn_release(void) {
+    PyObject *number = cl_release ? NULL : cl_import("culean._switch", "release_number");
+    if (number)
+        cl_release = (uint32_t)PyLong_AsUnsignedLong(number);
+    Py_XDECREF(number);
+    return PyErr_Occurred() ? -1 : 0;
+}
+
 static PyTypeObject *find_base(const cl_type *type, PyObject *namespace) {
     const char *name = cl_short_name(type->base);
     size_t prefix = (size_t)(name - type->base);
@@ -41,7 +51,8 @@ static PyTypeObject *create_class(const cl_type *type, PyObject *namespace) {
         cl_handle_class_fill(cls);
     else if (cl_struct_class_fill(cls) < 0)
         return NULL;
-    return PyType_Ready(&cls->type) < 0 ? NULL : &cls->type;
+    bool failed = PyType_Ready(&cls->type) < 0 || (type->form == CL_HANDLE && cl_handle_class_finish(cls) < 0);
+    return failed ? NULL : &cls->type;
 }
 
 /* Steals `object`. */
@@ -56,7 +67,8 @@ static int add_types(const cl_module *module, PyObject *namespace) {
         if (add(namespace, export->name, Py_XNewRef(create_class(export->type, namespace))) < 0)
             return -1;
     for (const cl_export *export = module->dtypes; export->name; export++)
-        if (add(namespace, export->name, cl_numpy_lazy_dtype(export->type)) < 0)
+        if (add(namespace, export->name, cl_numpy_lazy_dtype(export->type)) < 0 ||
+            cl_struct_add_unpickler(export->type, namespace) < 0)
             return -1;
     return 0;
 }
@@ -69,6 +81,15 @@ static int add_constants(const cl_module *module, PyObject *namespace) {
         if (add(namespace, constant->name, cl_immortal(value)) < 0)
             return -1;
     }
+    return 0;
+}
+
+static int add_former_names(const cl_module *module, PyObject *object) {
+    for (const cl_former *former = module->former; former->name; former++)
+        if (cl_is_served(former->releases) && add(PyModule_GetDict(object), former->name,
+                                                  former->same_as ? PyObject_GetAttrString(object, former->same_as)
+                                                                  : PyLong_FromLongLong(former->value)) < 0)
+            return -1;
     return 0;
 }
 
@@ -104,9 +125,9 @@ static int execute(PyObject *object) {
     if (!engine)
         return -1;
     Py_DECREF(engine);
-    if (add_types(module, namespace) < 0 || add_constants(module, namespace) < 0 ||
+    if (learn_release() < 0 || add_types(module, namespace) < 0 || add_constants(module, namespace) < 0 ||
         (module->error_name ? cl_exceptions_add(module, namespace) : start_status_dialect(module, object)) < 0 ||
-        PyModule_AddFunctions(object, module->methods) < 0 ||
+        PyModule_AddFunctions(object, module->methods) < 0 || add_former_names(module, object) < 0 ||
         (module->extra_methods && PyModule_AddFunctions(object, module->extra_methods) < 0))
         return -1;
     if (module->finish && module->finish(object) < 0)

@@ -3,22 +3,30 @@
 
 #include "errors.h"
 #include "members.h"
+#include "numbers.h"
 #include "values.h"
 
-static PyObject *dtypes; /* address of a cl_type or cl_member -> its dtype */
+static PyObject *dtypes;       /* address of a cl_type or cl_member -> its dtype */
+static _Atomic bool is_wanted; /* a module that has dtypes is imported */
 
-static PyObject *numpy_function(PyObject *_Atomic *slot, const char *name) {
-    PyObject *function = *slot;
-    return function ? function : cl_publish(slot, cl_import("numpy", name));
+typedef enum { DTYPE, FROM_BUFFER, EMPTY, ARRAY, RECORDS, LAYOUT, AS_RECORDS, MEMORY, STORED, TOOLS } tool;
+
+/* Borrowed; NULL with an exception. */
+static PyObject *numpy_tool(tool which) {
+    static const char *const names[] = {"dtype",         "frombuffer", "empty",         "ndarray",     "recarray",
+                                        "struct_layout", "as_records", "struct_memory", "stored_bytes"};
+    static PyObject *_Atomic found[TOOLS];
+    PyObject *known = found[which];
+    return known ? known
+                 : cl_publish(&found[which], cl_import(which < LAYOUT ? "numpy" : "culean._numpy", names[which]));
 }
 
-/* The struct module's code for a scalar, which NumPy and memoryview both read. */
-static const char *format_of(const cl_type *type) {
-    static const char *const integers[][2] = {{"B", "b"}, {"H", "h"}, {"I", "i"}, {"L", "l"}};
-    if (type->form == CL_FLOAT)
-        return type->size == sizeof(float) ? "f" : "d";
-    bool is_signed = type->flags & CL_SIGNED || type->form == CL_ADDRESS || type->form == CL_TEXT;
-    return integers[__builtin_ctz(type->size)][is_signed];
+/* Nothing can be imported by the time that Python runs its last finalizers. */
+static PyObject *prepare_for_exit(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    for (tool which = 0; is_wanted && which < TOOLS && PyDict_GetItemString(PyImport_GetModuleDict(), "numpy"); which++)
+        if (!numpy_tool(which))
+            PyErr_Clear();
+    Py_RETURN_NONE;
 }
 
 static int add_field(PyObject *fields, const cl_member *member) {
@@ -33,12 +41,11 @@ static int add_field(PyObject *fields, const cl_member *member) {
 static PyObject *struct_layout(const cl_type *type) {
     PyObject *fields = PyDict_New(), *layout = NULL;
     for (uint32_t i = 0; fields && i < type->count; i++)
-        if (add_field(fields, &type->members[i]) < 0)
+        if (!type->members[i].releases.until && add_field(fields, &type->members[i]) < 0)
             Py_CLEAR(fields);
-    PyObject *describe = fields ? cl_import("culean._numpy", "struct_layout") : NULL;
+    PyObject *describe = fields ? numpy_tool(LAYOUT) : NULL;
     if (describe)
         layout = PyObject_CallFunction(describe, "OI", fields, type->size);
-    Py_XDECREF(describe);
     Py_XDECREF(fields);
     return layout;
 }
@@ -50,14 +57,13 @@ static PyObject *layout_of(const cl_type *type) {
         return Py_BuildValue("(N(I))", cl_numpy_dtype(type->item), type->count);
     if (type->form == CL_BYTES || type->form == CL_STRING)
         return Py_BuildValue("(s(I))", type->flags & CL_SIGNED ? "b" : "B", type->count);
-    return PyUnicode_FromString(format_of(type));
+    return PyUnicode_FromString(cl_format_of(type));
 }
 
 PyObject *cl_numpy_dtype(const cl_type *type) {
-    static PyObject *_Atomic slot;
     PyObject *key = PyLong_FromVoidPtr((void *)type), *dtype = NULL;
     if (key && PyDict_GetItemRef(dtypes, key, &dtype) == 0) {
-        PyObject *create = numpy_function(&slot, "dtype");
+        PyObject *create = numpy_tool(DTYPE);
         PyObject *layout = create ? layout_of(type) : NULL;
         dtype = layout ? PyObject_CallOneArg(create, layout) : NULL;
         if (dtype && PyDict_SetItem(dtypes, key, dtype) < 0)
@@ -68,17 +74,15 @@ PyObject *cl_numpy_dtype(const cl_type *type) {
     return dtype;
 }
 
-static PyObject *array_over(PyObject *owner, const cl_type *item, size_t offset, uint64_t count) {
-    static PyObject *_Atomic slot;
-    PyObject *create = numpy_function(&slot, "frombuffer");
+PyObject *cl_numpy_view(PyObject *owner, const cl_type *item, size_t offset, uint64_t count) {
+    PyObject *create = numpy_tool(FROM_BUFFER);
     PyObject *dtype = create ? cl_numpy_dtype(item) : NULL;
     return dtype ? PyObject_CallFunction(create, "ONKn", owner, dtype, (unsigned long long)count, (Py_ssize_t)offset)
                  : NULL;
 }
 
 PyObject *cl_numpy_copy(const cl_type *item, const void *items, uint64_t count) {
-    static PyObject *_Atomic slot;
-    PyObject *create = numpy_function(&slot, "empty");
+    PyObject *create = numpy_tool(EMPTY);
     PyObject *length = create ? PyLong_FromUnsignedLongLong(count) : NULL;
     PyObject *dtype = length ? cl_numpy_dtype(item) : NULL;
     PyObject *array = dtype ? PyObject_Vectorcall(create, (PyObject *[]){length, dtype}, 2, NULL) : NULL;
@@ -95,25 +99,21 @@ PyObject *cl_numpy_copy(const cl_type *item, const void *items, uint64_t count) 
     return array;
 }
 
-PyObject *cl_numpy_view(PyObject *owner, const cl_type *type, size_t offset, uint64_t count) {
-    static PyObject *_Atomic slot;
-    if (type->flags & CL_AS_NUMPY)
-        return array_over(owner, type->item, offset, count);
-    PyObject *cast = cl_intern(&slot, "cast");
-    PyObject *view = cast ? PyMemoryView_FromObject(owner) : NULL;
-    Py_ssize_t end = (Py_ssize_t)(offset + count * type->item->size);
-    if (view && (offset || end != PyMemoryView_GET_BUFFER(view)->len))
-        Py_SETREF(view, PySequence_GetSlice(view, (Py_ssize_t)offset, end));
-    PyObject *format = view ? PyUnicode_FromOrdinal(*format_of(type->item)) : NULL;
-    PyObject *result = format ? PyObject_CallMethodOneArg(view, cast, format) : NULL;
-    Py_XDECREF(format);
-    Py_XDECREF(view);
-    return result;
+PyObject *cl_numpy_records(cl_struct *self) {
+    PyObject *cls = numpy_tool(RECORDS),
+             *array = cls ? cl_numpy_view((PyObject *)self, self->type, 0, (uint64_t)self->count) : NULL;
+    PyObject *records = array ? PyObject_CallMethod(array, "view", "O", cls) : NULL;
+    Py_XDECREF(array);
+    return records;
+}
+
+PyObject *cl_numpy_stored_bytes(const cl_type *type, PyObject *array) {
+    PyObject *convert = numpy_tool(STORED), *dtype = convert ? cl_numpy_dtype(type) : NULL;
+    return dtype ? PyObject_CallFunction(convert, "ON", array, dtype) : NULL;
 }
 
 PyObject *cl_numpy_memory_of(const cl_type *type, PyObject *data) {
-    static PyObject *_Atomic slot;
-    PyObject *check = slot ? slot : cl_publish(&slot, cl_import("culean._numpy", "struct_memory"));
+    PyObject *check = numpy_tool(MEMORY);
     PyObject *dtype = check ? cl_numpy_dtype(type) : NULL;
     return dtype ? PyObject_CallFunction(check, "ONsHO", data, dtype, cl_short_name(type->name), type->align,
                                          type->flags & CL_SEQUENCE ? Py_True : Py_False)
@@ -131,14 +131,14 @@ const cl_numpy_array *cl_numpy_row_of(const cl_type *type, PyObject *data) {
 }
 
 PyObject *cl_numpy_get_item(cl_struct *self, PyObject *key) {
-    PyObject *array = array_over((PyObject *)self, self->type, 0, (uint64_t)self->count);
+    PyObject *array = cl_numpy_view((PyObject *)self, self->type, 0, (uint64_t)self->count);
     PyObject *item = array ? PyObject_GetItem(array, key) : NULL;
     Py_XDECREF(array);
     return item;
 }
 
 int cl_numpy_set_item(cl_struct *self, PyObject *key, PyObject *value) {
-    PyObject *array = array_over((PyObject *)self, self->type, 0, (uint64_t)self->count);
+    PyObject *array = cl_numpy_view((PyObject *)self, self->type, 0, (uint64_t)self->count);
     int outcome = array ? PyObject_SetItem(array, key, value) : -1;
     Py_XDECREF(array);
     return outcome;
@@ -148,14 +148,13 @@ int cl_numpy_set_item(cl_struct *self, PyObject *key, PyObject *value) {
 static PyObject *column_dtype(const cl_member *member, bool has_records) {
     PyObject *key = PyLong_FromVoidPtr((void *)member), *dtype = NULL;
     if (key && PyDict_GetItemRef(dtypes, key, &dtype) == 0) {
-        PyObject *convert = has_records ? cl_import("culean._numpy", "as_records") : NULL;
+        PyObject *convert = has_records ? numpy_tool(AS_RECORDS) : NULL;
         if (convert || !has_records)
             dtype = cl_numpy_dtype(member->access == &cl_access_list ? &cl_type_address : member->type);
         if (dtype && convert)
             Py_SETREF(dtype, PyObject_CallOneArg(convert, dtype));
         if (dtype && PyDict_SetItem(dtypes, key, dtype) < 0)
             Py_CLEAR(dtype);
-        Py_XDECREF(convert);
     }
     Py_XDECREF(key);
     return dtype;
@@ -163,10 +162,9 @@ static PyObject *column_dtype(const cl_member *member, bool has_records) {
 
 /* Structs give a record array, so that `structs.inner.member` reads as it does for one struct. */
 static PyObject *make_column(cl_struct *self, const cl_member *member) {
-    static PyObject *_Atomic plain_slot, *_Atomic records_slot;
     bool has_records = cl_member_holds_structs(member);
-    PyTypeObject *plain = (PyTypeObject *)numpy_function(&plain_slot, "ndarray");
-    PyTypeObject *cls = plain && has_records ? (PyTypeObject *)numpy_function(&records_slot, "recarray") : plain;
+    PyTypeObject *plain = (PyTypeObject *)numpy_tool(ARRAY);
+    PyTypeObject *cls = plain && has_records ? (PyTypeObject *)numpy_tool(RECORDS) : plain;
     PyObject *dtype = cls ? column_dtype(member, has_records) : NULL;
     unsigned offset = self->count ? member->offset : 0;
     PyObject *args = dtype ? Py_BuildValue("nNOI(I)", self->count, dtype, self, offset, self->type->size) : NULL;
@@ -246,6 +244,20 @@ static PyObject *lazy_repr(PyObject *self) {
     return text;
 }
 
+static PyObject *lazy_str(PyObject *self) {
+    PyObject *dtype = resolve(self);
+    PyObject *text = dtype ? PyObject_Str(dtype) : NULL;
+    Py_XDECREF(dtype);
+    return text;
+}
+
+static Py_ssize_t lazy_length(PyObject *self) {
+    PyObject *dtype = resolve(self);
+    Py_ssize_t length = dtype ? PyObject_Length(dtype) : -1;
+    Py_XDECREF(dtype);
+    return length;
+}
+
 static Py_hash_t lazy_hash(PyObject *self) {
     PyObject *dtype = resolve(self);
     Py_hash_t hash = dtype ? PyObject_Hash(dtype) : -1;
@@ -260,15 +272,24 @@ static PyTypeObject lazy_dtype_type = {
     .tp_getattro = lazy_get_attribute,
     .tp_richcompare = lazy_compare,
     .tp_repr = lazy_repr,
+    .tp_str = lazy_str,
     .tp_hash = lazy_hash,
-    .tp_as_mapping = &(PyMappingMethods){.mp_subscript = lazy_subscript},
+    .tp_as_mapping = &(PyMappingMethods){.mp_length = lazy_length, .mp_subscript = lazy_subscript},
 };
 
 PyObject *cl_numpy_lazy_dtype(const cl_type *type) {
     lazy_dtype *self = PyObject_New(lazy_dtype, &lazy_dtype_type);
+    is_wanted = true;
     if (self)
         self->type = type;
     return (PyObject *)self;
 }
 
-int cl_numpy_bridge_ready(void) { return (dtypes = PyDict_New()) ? PyType_Ready(&lazy_dtype_type) : -1; }
+int cl_numpy_bridge_ready(void) {
+    static PyMethodDef method = {"prepare_for_exit", prepare_for_exit, METH_NOARGS, NULL};
+    PyObject *add = (dtypes = PyDict_New()) ? cl_import("atexit", "register") : NULL;
+    PyObject *added = add ? PyObject_CallFunction(add, "N", PyCFunction_New(&method, NULL)) : NULL;
+    Py_XDECREF(added);
+    Py_XDECREF(add);
+    return added ? PyType_Ready(&lazy_dtype_type) : -1;
+}

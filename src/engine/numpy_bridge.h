@@ -10,8 +10,12 @@ int cl_numpy_bridge_ready(void);
 PyObject *cl_numpy_lazy_dtype(const cl_type *type);
 /* A new reference to the NumPy dtype of any type. */
 CL_EXPORT PyObject *cl_numpy_dtype(const cl_type *type);
-/* `count` items of an array type at `offset` into the buffer of `owner`, as the type's flags ask. */
-CL_EXPORT PyObject *cl_numpy_view(PyObject *owner, const cl_type *type, size_t offset, uint64_t count);
+/* An array of `count` items at `offset` into the buffer of `owner`. */
+CL_EXPORT PyObject *cl_numpy_view(PyObject *owner, const cl_type *item, size_t offset, uint64_t count);
+/* A record array over the structs. */
+PyObject *cl_numpy_records(cl_struct *self);
+/* The bytes of the structs in an array that cuda-bindings has pickled, in today's layout. */
+PyObject *cl_numpy_stored_bytes(const cl_type *type, PyObject *array);
 /* A new NumPy array that owns a copy of `count` items. */
 PyObject *cl_numpy_copy(const cl_type *item, const void *items, uint64_t count);
 /* A memoryview of `data`, once it has proved to be an array of the struct type. */

@@ -5,9 +5,25 @@
 #include "numpy_arrays.h"
 #include "values.h"
 
+/* NumPy's integer scalars have both __index__ and a buffer. */
+static CL_COLD bool is_narrower_than_an_address(PyObject *number) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(number, &view, PyBUF_SIMPLE) < 0) {
+        PyErr_Clear();
+        return false;
+    }
+    PyBuffer_Release(&view);
+    return view.len < (Py_ssize_t)sizeof(void *);
+}
+
 bool cl_is_buffer(PyObject *object) {
-    /* NumPy's integer scalars and its arrays both have __index__ and a buffer; only arrays are sequences. */
-    return PyObject_CheckBuffer(object) && (!PyIndex_Check(object) || PySequence_Check(object));
+    return PyObject_CheckBuffer(object) &&
+           (!PyIndex_Check(object) || PySequence_Check(object) || is_narrower_than_an_address(object));
+}
+
+int cl_refuse_low_address(const void *address) {
+    return cl_refuse(PyExc_ValueError, "expected a buffer or an address in host memory, got the number %zu",
+                     (size_t)address);
 }
 
 int cl_check_bytes(uint64_t size, uint64_t needed) {
@@ -68,7 +84,7 @@ int cl_span_from(cl_arena *arena, PyObject *object, unsigned flags, cl_span *spa
     if (!cl_long_fits(&cl_type_address, object, &value)) {
         if (cl_is_buffer(object))
             return span_from_buffer(arena, object, flags, span);
-        if (object != Py_None && (!PyNumber_Check(object) || PyFloat_Check(object)))
+        if (object != Py_None && !PyNumber_Check(object))
             return cl_refuse_type("a buffer, an int address or None", object);
         if (cl_value_from_any(&cl_type_address, object, &value) < 0)
             return -1;
@@ -110,8 +126,10 @@ static int whole_text_from(cl_arena *arena, PyObject *object, unsigned flags, cl
         *span = (cl_span){PyUnicode_DATA(object), (uint64_t)PyUnicode_GET_LENGTH(object)};
         return trim_padding(span);
     }
-    if ((object == Py_None && flags & CL_OPTIONAL) || (PyLong_Check(object) && flags & CL_TAKES_ADDRESS))
-        return cl_span_from(arena, object, flags & CL_OPTIONAL ? 0 : CL_REQUIRED, span);
+    if ((object == Py_None && flags & CL_OPTIONAL) || (PyLong_Check(object) && flags & CL_TAKES_ADDRESS)) {
+        int outcome = cl_span_from(arena, object, flags & CL_OPTIONAL ? 0 : CL_REQUIRED, span);
+        return outcome == 0 && cl_is_low_address(span->address) ? cl_refuse_low_address(span->address) : outcome;
+    }
     if (cl_is_buffer(object))
         return text_from_buffer(arena, object, span);
     PyObject *converted;

@@ -53,6 +53,8 @@ static int check_hold(cl_frame *frame, cl_hold *hold, char *pointer, bool is_cop
     if (member->flags & CL_RETAINED && cl_arena_has_objects(&hold->arena) &&
         cl_frame_retain(frame, (PyObject *)hold) < 0)
         return -1;
+    if (member->flags & CL_ON_HOST && needed && cl_is_low_address(hold->span.address))
+        return cl_refuse_low_address(hold->span.address);
     if (member->type->form != CL_ARRAY)
         return cl_check_bytes(hold->span.size, needed);
     /* A list that is `written` is one that the library replaces with its own. */

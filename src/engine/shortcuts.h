@@ -35,11 +35,11 @@ CL_INLINE bool cl_take_bytes(cl_frame *frame, int index, PyObject *object) {
    keeps another thread from putting an unchecked one there. */
 CL_INLINE bool cl_take_plain_struct(cl_frame *frame, const cl_type *type, int index, PyObject *object) {
     const cl_struct *given = (cl_struct *)object;
-    if (!cl_struct_is_plain(type, object))
+    if (CL_UNLIKELY(type->flags & CL_VERSIONED || !cl_struct_is_plain(type, object)))
         return false;
     void *data = given->data;
     if (type->flags & CL_HAS_POINTERS) {
-        if (!given->memory || !cl_arena_has_room(&frame->arena, type->size))
+        if (CL_UNLIKELY(!given->memory || !cl_arena_has_room(&frame->arena, type->size)))
             return false;
         data = memcpy(cl_arena_take(&frame->arena, type->size), data, type->size);
     }
@@ -99,14 +99,17 @@ CL_INLINE bool cl_prepare_quickly(cl_frame *frame, const cl_parameter *parameter
     if (kind == CL_QUICK_BYTES_OUT)
         return cl_prepare_string(frame, parameter, index);
     if (kind == CL_QUICK_ARRAY || kind == CL_QUICK_OPTION_VALUES)
-        return frame->sizes[index] == CL_UNKNOWN && !(parameter->flags & CL_SETS_COUNT);
+        return frame->sizes[index] == CL_UNKNOWN && !(parameter->flags & CL_SETS_COUNT) &&
+               !cl_is_low_address(frame->values[index].p);
     if (!cl_is_bytes_kind(kind) && kind != CL_QUICK_TEXT)
         return false;
     uint64_t size = frame->sizes[index];
     /* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult, clang-analyzer-core.uninitialized.Assign,
      * clang-analyzer-core.CallAndMessage) */
-    return size == CL_UNKNOWN ||
-           (!parameter->query && (!parameter->length || parameter->length(frame->values) <= size));
+    if (size == CL_UNKNOWN)
+        return (kind == CL_QUICK_BUFFER && !parameter->length && !parameter->query) ||
+               !cl_is_low_address(frame->values[index].p);
+    return !parameter->query && (!parameter->length || parameter->length(frame->values) <= size);
 }
 
 #endif

@@ -15,7 +15,7 @@ CL_INLINE const cl_member *find_interned(const cl_class *cls, PyObject *name) {
 const cl_member *cl_member_named(const cl_type *type, PyObject *name) {
     const cl_member *member = find_interned(type->cls, name);
     for (uint32_t i = 0; !member && i < type->count; i++)
-        if (!(type->members[i].flags & CL_HIDDEN) && !PyUnicode_CompareWithASCIIString(name, type->members[i].name))
+        if (cl_member_is_shown(&type->members[i]) && !PyUnicode_CompareWithASCIIString(name, type->members[i].name))
             member = &type->members[i];
     return member;
 }
@@ -30,8 +30,52 @@ static int struct_set_attribute(PyObject *self, PyObject *name, PyObject *value)
     return PyObject_GenericSetAttr(self, name, value);
 }
 
+/* ---- A subclass may have a constructor of its own, so what counts is what reaches __init__ ---- */
+
+/* Beyond this an int is an address, and no count that is worth allocating for on a guess. */
+enum { LEAST_ADDRESS = 1 << 16 };
+
+/* A pickle calls only this, and cuda-bindings takes `_ptr` here, so it goes by the first argument if that may be one.
+ */
 static PyObject *struct_new(PyTypeObject *cls, PyObject *args, PyObject *kwargs) {
-    return cl_call_flattened(cl_class_info(cls)->cls->type.tp_vectorcall, (PyObject *)cls, args, kwargs);
+    const cl_type *type = cl_class_info(cls);
+    vectorcallfunc construct = type->cls->type.tp_vectorcall;
+    if (cls == &type->cls->type)
+        return cl_call_flattened(construct, (PyObject *)cls, args, kwargs);
+    PyObject *first = PyTuple_GET_SIZE(args) ? PyTuple_GET_ITEM(args, 0)
+                      : kwargs               ? PyDict_GetItemString(kwargs, "_ptr")
+                                             : NULL;
+    int64_t number = -1;
+    if (first && PyLong_Check(first))
+        cl_long_read(first, &number);
+    bool suits = type->flags & CL_RAISING ? type->flags & CL_SEQUENCE && number >= 0 && number < LEAST_ADDRESS
+                                          : number >= LEAST_ADDRESS;
+    cl_struct *self = (cl_struct *)construct((PyObject *)cls, &first, suits, NULL);
+    if (self)
+        self->is_unsettled = true;
+    return (PyObject *)self;
+}
+
+static PyObject *initialise(PyObject *object, PyObject *const *args, size_t nargsf, PyObject *kwnames) {
+    cl_struct *self = (cl_struct *)object;
+    PyTypeObject *cls = &self->type->cls->type;
+    cl_struct *wanted = (cl_struct *)cls->tp_vectorcall((PyObject *)cls, args, nargsf, kwnames);
+    if (!wanted)
+        return NULL;
+    bool differs = wanted->count != self->count || (!wanted->memory && wanted->data != self->data);
+    const char *skip = self->type->flags & CL_RAISING ? "size" : "_ptr";
+    bool failed = cl_struct_settle(self, differs ? wanted : NULL) < 0 ||
+                  (!differs && cl_struct_set_keywords(object, args + PyVectorcall_NARGS(nargsf), kwnames, skip) < 0);
+    Py_DECREF(wanted);
+    return failed ? NULL : Py_NewRef(Py_None);
+}
+
+int cl_struct_init(PyObject *self, PyObject *args, PyObject *kwargs) {
+    if (!(Py_TYPE(self)->tp_flags & Py_TPFLAGS_HEAPTYPE))
+        return 0;
+    PyObject *outcome = cl_call_flattened(initialise, self, args, kwargs);
+    Py_XDECREF(outcome);
+    return outcome ? 0 : -1;
 }
 
 /* Like the class itself, what this allocates lasts as long as the process. */
@@ -51,13 +95,13 @@ static int describe_members(cl_class *cls) {
     cls->by_name = (const cl_member **)(cls->names + slots);
     const cl_member **with_list = cls->with_lists = cls->by_name + slots;
     for (const cl_member *member = type->members; member < type->members + type->count; member++) {
-        if (member->flags & CL_HIDDEN)
+        if (!cl_member_is_shown(member))
             continue;
         if (member->type->form == CL_STRUCT ? member->type->flags & CL_HAS_LISTS
                                             : member->access == &cl_access_list && member->length)
             *with_list++ = member;
-        *descriptor++ =
-            (PyGetSetDef){member->name, member->access->get, member->access->set, member->doc, (void *)member};
+        getter get = (member->flags & CL_AS_COLUMN ? &cl_access_column : member->access)->get;
+        *descriptor++ = (PyGetSetDef){member->name, get, member->access->set, member->doc, (void *)member};
         PyObject *name = PyUnicode_InternFromString(member->name);
         if (!name)
             return -1;

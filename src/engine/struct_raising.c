@@ -1,4 +1,5 @@
 /* Structs in the raising dialect: .ptr, from_ptr, from_data, equality, and the classes that are arrays. */
+#include "addresses.h"
 #include "arguments.h"
 #include "errors.h"
 #include "members.h"
@@ -46,7 +47,7 @@ static PyObject *from_address(PyObject *cls, PyObject *pointer, PyObject *size, 
     }
     cl_struct *self;
     if (owner && owner != Py_None)
-        self = cl_struct_view((PyTypeObject *)cls, (cl_place){.data = address.p}, owner, count.i);
+        self = cl_struct_at((PyTypeObject *)cls, address.p, owner, count.i);
     else if ((self = cl_struct_new((PyTypeObject *)cls, count.u)))
         memcpy(self->data, address.p, count.u * type->size);
     if (self)
@@ -80,9 +81,8 @@ static PyObject *struct_from_data(PyObject *cls, PyObject *const *args, Py_ssize
     if (!memory)
         return NULL;
     const Py_buffer *view = array ? NULL : PyMemoryView_GET_BUFFER(memory);
-    cl_place place = {.data = array ? array->data : view->buf};
-    cl_struct *self =
-        cl_struct_view((PyTypeObject *)cls, place, memory, array ? array->shape[0] : view->len / type->size);
+    cl_struct *self = cl_struct_at((PyTypeObject *)cls, array ? array->data : view->buf, memory,
+                                   array ? array->shape[0] : view->len / type->size);
     if (self)
         self->readonly = array ? !(array->flags & CL_NUMPY_WRITABLE) : view->readonly;
     Py_DECREF(memory);
@@ -90,16 +90,10 @@ static PyObject *struct_from_data(PyObject *cls, PyObject *const *args, Py_ssize
 }
 
 static PyObject *struct_get_ptr(PyObject *self, void *Py_UNUSED(closure)) {
-    return PyLong_FromVoidPtr(((cl_struct *)self)->data);
+    return cl_struct_tell_address((cl_struct *)self);
 }
 
-static PyObject *struct_int(PyObject *object) {
-    cl_struct *self = (cl_struct *)object;
-    if (self->count > 1)
-        return PyErr_Format(PyExc_TypeError, "int() needs one %s, not %zd; use .ptr", cl_short_name(self->type->name),
-                            self->count);
-    return PyLong_FromVoidPtr(self->data);
-}
+static PyObject *struct_int(PyObject *self) { return cl_struct_tell_address((cl_struct *)self); }
 
 static PyObject *struct_compare(PyObject *object, PyObject *other, int operation) {
     const cl_struct *left = (cl_struct *)object, *right = (cl_struct *)other;
@@ -117,6 +111,26 @@ static PyObject *struct_repr(PyObject *object) {
     return PyUnicode_FromFormat("<%s object at %p>", self->type->name, object);
 }
 
+static int assign_first(cl_struct *self, PyObject *key, PyObject *array) {
+    if (!PyIndex_Check(key) || PyObject_IsTrue(key))
+        return cl_refuse(PyExc_TypeError, "expected 0 or a member's name as the key, got %R", key);
+    PyObject *memory = cl_numpy_memory_of(self->type, array);
+    if (!memory)
+        return -1;
+    memmove(self->data, PyMemoryView_GET_BUFFER(memory)->buf, self->type->size);
+    Py_DECREF(memory);
+    return 0;
+}
+
+/* `struct[0] = array` copies a NumPy array of its dtype, and `struct["name"] = value` assigns a member. */
+static int struct_assign(PyObject *self, PyObject *key, PyObject *value) {
+    if (!value)
+        return cl_refuse(PyExc_TypeError, "a struct has no items to delete");
+    if (PyUnicode_Check(key))
+        return PyObject_SetAttr(self, key, value);
+    return cl_struct_check_writable((cl_struct *)self) < 0 ? -1 : assign_first((cl_struct *)self, key, value);
+}
+
 static PyMethodDef struct_methods[] = {
     {"from_ptr", CL_METHOD(struct_from_ptr), CL_FAST | METH_CLASS,
      "from_ptr($type, /, ptr, readonly=False, owner=None)\n--\n\n"
@@ -126,7 +140,15 @@ static PyMethodDef struct_methods[] = {
     {0},
 };
 
-static PyGetSetDef struct_properties[] = {{"ptr", struct_get_ptr, NULL, "The address of the struct.", NULL}, {0}};
+static PyObject *struct_get_records(PyObject *self, void *Py_UNUSED(closure)) {
+    return cl_numpy_records((cl_struct *)self);
+}
+
+static PyGetSetDef struct_properties[] = {
+    {"ptr", struct_get_ptr, NULL, "The address of the struct.", NULL},
+    {"_data", struct_get_records, NULL, "The same memory as a NumPy record array.", NULL},
+    {0},
+};
 
 PyTypeObject cl_raising_struct_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cuda.bindings._internal._types.RaisingStruct",
@@ -136,6 +158,7 @@ PyTypeObject cl_raising_struct_type = {
     .tp_repr = struct_repr,
     .tp_richcompare = struct_compare,
     .tp_as_number = &(PyNumberMethods){.nb_int = struct_int},
+    .tp_as_mapping = &(PyMappingMethods){.mp_ass_subscript = struct_assign},
     .tp_methods = struct_methods,
     .tp_getset = struct_properties,
 };

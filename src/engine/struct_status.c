@@ -1,4 +1,5 @@
 /* Structs in the status dialect: `_ptr=`, getPtr() and a repr of one line per member. */
+#include "addresses.h"
 #include "errors.h"
 #include "members.h"
 #include "values.h"
@@ -23,9 +24,8 @@ PyObject *cl_status_struct_construct(PyObject *cls, PyObject *const *args, size_
         cl_error_at("%s() argument '_ptr'", cl_short_name(name));
         return NULL;
     }
-    PyObject *self =
-        (PyObject *)(address.p ? cl_struct_view((PyTypeObject *)cls, (cl_place){.data = address.p}, NULL, 1)
-                               : cl_struct_new((PyTypeObject *)cls, 1));
+    PyObject *self = (PyObject *)(address.p ? cl_struct_at((PyTypeObject *)cls, address.p, NULL, 1)
+                                            : cl_struct_new((PyTypeObject *)cls, 1));
     if (self && cl_struct_set_keywords(self, args + nargs, kwnames, "_ptr") < 0)
         Py_CLEAR(self);
     return self;
@@ -33,8 +33,10 @@ PyObject *cl_status_struct_construct(PyObject *cls, PyObject *const *args, size_
 
 static PyObject *describe_value(const cl_member *member, PyObject *value) {
     const cl_type *type = member->type;
-    if (type->form == CL_ADDRESS && member->access == &cl_access_address)
+    if (member->flags & CL_SHOWN_AS_ADDRESS && PyLong_Check(value))
         return PyNumber_ToBase(value, 16);
+    if (type->form == CL_STRING)
+        return PyUnicode_FromEncodedObject(value, "utf-8", "backslashreplace");
     if (type->flags & CL_HEXADECIMAL)
         return PyObject_CallMethod(value, "hex", NULL);
     PyObject *text = PyObject_Str(value);
@@ -59,15 +61,17 @@ static PyObject *struct_repr(PyObject *self) {
     const cl_type *type = ((cl_struct *)self)->type;
     PyObject *text = PyUnicode_FromString("");
     for (uint32_t i = 0; text && i < type->count; i++) {
+        if (!cl_member_is_shown(&type->members[i]))
+            continue;
         PyObject *line = describe_member(self, &type->members[i]);
-        Py_SETREF(text, line ? PyUnicode_FromFormat(i ? "%U\n%U" : "%U%U", text, line) : NULL);
+        Py_SETREF(text, line ? PyUnicode_FromFormat(PyUnicode_GET_LENGTH(text) ? "%U\n%U" : "%U%U", text, line) : NULL);
         Py_XDECREF(line);
     }
     return text;
 }
 
 static PyObject *struct_get_ptr(PyObject *self, PyObject *Py_UNUSED(ignored)) {
-    return PyLong_FromVoidPtr(((cl_struct *)self)->data);
+    return cl_struct_tell_address((cl_struct *)self);
 }
 
 static PyMethodDef struct_methods[] = {

@@ -1,7 +1,7 @@
-/* What the struct objects of both dialects share: memory, views, buffers, copies and pickles. */
+/* What the struct objects of both dialects share: memory, views and buffers. */
 #include "structs.h"
 
-#include "arguments.h"
+#include "addresses.h"
 #include "errors.h"
 #include "members.h"
 #include "values.h"
@@ -34,7 +34,9 @@ CL_INLINE cl_struct *struct_start(cl_struct *self, const cl_type *type, char *da
     self->memory = memory;
     self->offset = 0;
     self->count = count;
-    self->readonly = self->is_whole = false;
+    self->readonly = self->reads_first = self->is_whole = false;
+    atomic_init(&self->is_unsettled, false);
+    atomic_init(&self->is_known, false);
     atomic_init(&self->kept, NULL);
     atomic_init(&self->columns, NULL);
     for (int i = 0; i < type->views; i++)
@@ -65,13 +67,13 @@ CL_INLINE cl_struct *with_lock(cl_struct *self) {
     return self;
 }
 
-void cl_struct_initialise(const cl_type *type, char *data) {
-    if (!(type->flags & CL_VERSIONED))
+void cl_struct_initialise(const cl_type *type, char *data, bool overwrites) {
+    if (!(type->flags & (CL_VERSIONED | CL_PRESET)))
         return;
-    for (const cl_member *member = type->members; member < type->members + type->count; member++)
+    for (const cl_member *member = type->members, *end = member + type->count; member < end; member++)
         if (member->has_initial && member->type->form == CL_STRUCT)
-            cl_struct_initialise(member->type, data + member->offset);
-        else if (member->has_initial)
+            cl_struct_initialise(member->type, data + member->offset, overwrites);
+        else if (member->has_initial && (overwrites || !cl_integer_load(member->type, data + member->offset)))
             cl_value_store(member->type, data + member->offset, (cl_value){.u = member->initial});
 }
 
@@ -79,7 +81,9 @@ void cl_struct_initialise(const cl_type *type, char *data) {
 static cl_struct *revive_spare(const cl_type *type) {
     cl_struct *self = (cl_struct *)PyObject_Init(type->cls->spare, &type->cls->type);
     type->cls->spare = NULL;
-    cl_struct_initialise(type, memset(self->data, 0, type->size));
+    memset(self->data, 0, type->size);
+    if (type->flags & CL_PRESET)
+        cl_struct_initialise(type, self->data, true);
     struct_start(self, type, self->data, self->memory, 1)->is_whole = true;
     return self;
 }
@@ -93,8 +97,8 @@ cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count) {
     PyObject *memory = cl_memory_new(type, count, &data);
     if (!memory)
         return NULL;
-    for (uint64_t i = 0; type->flags & CL_VERSIONED && i < count; i++)
-        cl_struct_initialise(type, data + i * type->size);
+    for (uint64_t i = 0; type->flags & CL_PRESET && i < count; i++)
+        cl_struct_initialise(type, data + i * type->size, true);
     cl_struct *self = struct_allocate(cls, data, memory, (Py_ssize_t)count);
     if (self)
         self->is_whole = may_be_spare;
@@ -106,6 +110,41 @@ PyObject *cl_struct_copy_of(const cl_type *type, const void *memory, uint64_t co
     if (self && count)
         memcpy(self->data, memory, count * type->size);
     return (PyObject *)self;
+}
+
+PyObject *cl_struct_copy_from(const cl_type *type, cl_place place) {
+    cl_struct *self = cl_struct_new(&type->cls->type, 1);
+    bool has_holds = type->flags & CL_HAS_POINTERS && !cl_ledger_is_empty(place.kept);
+    if (!has_holds)
+        place.kept = NULL;
+    if (self && ((has_holds && cl_struct_expect_holds(self) < 0) ||
+                 cl_place_copy(cl_struct_place(self), place, type->size) < 0))
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+int cl_struct_settle(cl_struct *self, cl_struct *other) {
+    if (!atomic_exchange(&self->is_unsettled, false) && other)
+        return cl_refuse(PyExc_ValueError, "this %s has its memory already", cl_short_name(self->type->name));
+    if (!other)
+        return 0;
+    /* The earlier memory stays with the struct, since its buffer may have been taken. */
+    PyObject *columns = Py_BuildValue("{OO}", Py_None, self->memory ? self->memory : Py_None);
+    if (!columns)
+        return -1;
+    if (self->is_known)
+        cl_struct_forget_address(self);
+    for (int i = 0; i < self->type->views; i++)
+        Py_XDECREF(atomic_exchange(&self->views[i], NULL));
+    Py_XDECREF(atomic_exchange(&self->columns, columns));
+    Py_XSETREF(self->memory, Py_XNewRef(other->memory));
+    self->data = other->data;
+    self->offset = other->offset;
+    self->count = other->count;
+    self->is_whole = false;
+    struct_track(self);
+    Py_XDECREF(atomic_exchange(&self->kept, Py_XNewRef((PyObject *)other->kept)));
+    return 0;
 }
 
 cl_struct *cl_struct_view(PyTypeObject *cls, cl_place place, PyObject *memory, Py_ssize_t count) {
@@ -179,6 +218,8 @@ static int struct_traverse(PyObject *object, visitproc visit, void *arg) {
 void cl_struct_dealloc(PyObject *object) {
     cl_struct *self = (cl_struct *)object;
     PyObject_GC_UnTrack(self);
+    if (CL_UNLIKELY(atomic_load_explicit(&self->is_known, memory_order_relaxed)))
+        cl_struct_forget_address(self);
     for (int i = 0; i < self->type->views; i++)
         Py_XDECREF(atomic_load_explicit(&self->views[i], memory_order_relaxed));
     Py_XDECREF(atomic_load_explicit(&self->kept, memory_order_relaxed));
@@ -191,29 +232,9 @@ void cl_struct_dealloc(PyObject *object) {
     PyObject_GC_Del(self);
 }
 
-static Py_ssize_t struct_bytes(const cl_struct *self) { return self->count * (Py_ssize_t)self->type->size; }
-
 static int struct_get_buffer(PyObject *object, Py_buffer *view, int flags) {
     cl_struct *self = (cl_struct *)object;
-    return PyBuffer_FillInfo(view, object, self->data, struct_bytes(self), self->readonly, flags);
-}
-
-static PyObject *struct_from_buffer(PyObject *cls, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
-    CL_SIGNATURE(signature, "from_buffer", 1, "buffer");
-    PyObject *buffer;
-    Py_buffer view;
-    if (cl_bind(&signature, args, nargs, kwnames, &buffer) < 0 || PyObject_GetBuffer(buffer, &view, PyBUF_SIMPLE) < 0)
-        return NULL;
-    cl_struct *self = NULL;
-    const cl_type *type = cl_struct_class_info(cls);
-    bool is_sequence = type && type->flags & CL_SEQUENCE;
-    if (type && (is_sequence ? view.len % type->size != 0 : view.len != type->size))
-        cl_refuse(PyExc_ValueError, "%s.from_buffer() expected %s%u bytes, got %zd", cl_short_name(type->name),
-                  is_sequence ? "a multiple of " : "", type->size, view.len);
-    else if (type && (self = cl_struct_new((PyTypeObject *)cls, (uint64_t)view.len / type->size)))
-        memcpy(self->data, view.buf, (size_t)view.len);
-    PyBuffer_Release(&view);
-    return (PyObject *)self;
+    return PyBuffer_FillInfo(view, object, self->data, cl_struct_bytes(self), self->readonly, flags);
 }
 
 const cl_type *cl_struct_class_info(PyObject *cls) {
@@ -223,72 +244,6 @@ const cl_type *cl_struct_class_info(PyObject *cls) {
     return NULL;
 }
 
-/* The instance dict of a user's subclass, or None. */
-static PyObject *subclass_state(PyObject *self) {
-    bool has_dict = Py_TYPE(self)->tp_dictoffset != 0;
-    return has_dict ? PyObject_GenericGetDict(self, NULL) : Py_NewRef(Py_None);
-}
-
-static int restore_subclass_state(PyObject *self, PyObject *state) {
-    if (!state || state == Py_None)
-        return state ? 0 : -1;
-    PyObject *dict = PyObject_GenericGetDict(self, NULL);
-    int outcome = dict ? PyDict_Update(dict, state) : -1;
-    Py_XDECREF(dict);
-    return outcome;
-}
-
-static PyObject *struct_copy(PyObject *object, PyObject *Py_UNUSED(ignored)) {
-    cl_struct *self = (cl_struct *)object, *copy = cl_struct_new(Py_TYPE(self), (uint64_t)self->count);
-    PyObject *state = copy ? subclass_state(object) : NULL;
-    cl_place source = cl_struct_place(self);
-    if (copy &&
-        (restore_subclass_state((PyObject *)copy, state) < 0 || (source.kept && cl_struct_expect_holds(copy) < 0) ||
-         cl_place_copy(cl_struct_place(copy), source, (size_t)struct_bytes(self)) < 0))
-        Py_CLEAR(copy);
-    Py_XDECREF(state);
-    return (PyObject *)copy;
-}
-
-/* The stored form is cls.__new__(cls[, count]) and the state (bytes, instance dict or None). */
-static PyObject *struct_reduce(PyObject *object, PyObject *Py_UNUSED(ignored)) {
-    cl_struct *self = (cl_struct *)object;
-    if (self->type->flags & CL_HAS_POINTERS)
-        return PyErr_Format(PyExc_TypeError, "%s has pointer members, so it cannot be pickled or deep-copied",
-                            cl_short_name(self->type->name));
-    PyObject *args = Py_BuildValue(self->type->flags & CL_SEQUENCE ? "(On)" : "(O)", Py_TYPE(self), self->count);
-    if (!args)
-        return NULL;
-    return cl_reduce_to_new(args, Py_BuildValue("(y#N)", self->data, struct_bytes(self), subclass_state(object)));
-}
-
-/* CUDA lengthens a struct now and then, so what an earlier release stored may be shorter. */
-static PyObject *struct_set_state(PyObject *object, PyObject *args) {
-    cl_struct *self = (cl_struct *)object;
-    const char *bytes;
-    Py_ssize_t size;
-    PyObject *state;
-    if (!PyArg_ParseTuple(args, "(y#O):__setstate__", &bytes, &size, &state) || cl_struct_check_writable(self) < 0)
-        return NULL;
-    Py_ssize_t each = self->count ? size / self->count : 0;
-    if (each * self->count != size || each > self->type->size)
-        return PyErr_Format(PyExc_ValueError, "%zd stored bytes do not fit %zd of %s", size, self->count,
-                            cl_short_name(self->type->name));
-    memset(self->data, 0, (size_t)struct_bytes(self));
-    for (Py_ssize_t i = 0; i < self->count; i++)
-        memcpy(self->data + i * self->type->size, bytes + i * each, (size_t)each);
-    return restore_subclass_state(object, state) < 0 ? NULL : Py_NewRef(Py_None);
-}
-
-static PyMethodDef struct_methods[] = {
-    {"from_buffer", CL_METHOD(struct_from_buffer), CL_FAST | METH_CLASS,
-     "from_buffer($type, /, buffer)\n--\n\nA new struct that holds a copy of the buffer's bytes."},
-    {"__copy__", struct_copy, METH_NOARGS, "__copy__($self, /)\n--\n\nA new struct with the same bytes."},
-    {"__reduce__", struct_reduce, METH_NOARGS, CL_REDUCE_DOC},
-    {"__setstate__", struct_set_state, METH_VARARGS, "__setstate__($self, state, /)\n--\n\nHelper for pickle."},
-    {0},
-};
-
 PyTypeObject cl_struct_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "cuda.bindings._internal._types.Struct",
     .tp_doc = "Base of the struct and union classes.",
@@ -296,9 +251,9 @@ PyTypeObject cl_struct_type = {
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION,
     .tp_dealloc = cl_struct_dealloc,
     .tp_traverse = struct_traverse,
-    .tp_init = cl_ignore_init,
+    .tp_init = cl_struct_init,
     .tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = struct_get_buffer},
-    .tp_methods = struct_methods,
+    .tp_methods = cl_struct_copy_methods,
 };
 
 int cl_structs_ready(void) {

@@ -6,7 +6,7 @@
 #include "holds.h"
 
 /* A struct caches the views of its members, and those refer to its memory, not to it: there is no cycle. */
-typedef struct {
+typedef struct cl_struct {
     PyObject_HEAD
     char *data;
     const cl_type *type;
@@ -16,7 +16,11 @@ typedef struct {
     size_t offset;
     Py_ssize_t count; /* 1, except for a CL_SEQUENCE */
     bool readonly;
-    bool is_whole; /* `memory` was made for this one struct */
+    bool reads_first;          /* see CL_READS_FIRST */
+    bool is_whole;             /* `memory` was made for this one struct */
+    _Atomic bool is_unsettled; /* its memory may still be replaced, once: see cl_struct_settle */
+    _Atomic bool is_known;     /* its address has been told: see addresses.h */
+    struct cl_struct *next_known;
     PyObject *_Atomic views[];
 } cl_struct;
 
@@ -27,20 +31,31 @@ CL_EXPORT void cl_struct_dealloc(PyObject *self);
 int cl_structs_ready(void);
 /* Fills in what is particular to structs in a class that is about to be made ready. */
 int cl_struct_class_fill(cl_class *cls);
+int cl_struct_init(PyObject *self, PyObject *args, PyObject *kwargs);
 PyObject *cl_status_struct_construct(PyObject *cls, PyObject *const *args, size_t nargsf, PyObject *kwnames);
 PyObject *cl_raising_struct_construct(PyObject *cls, PyObject *const *args, size_t nargsf, PyObject *kwnames);
 
+/* struct_copies.c */
+extern PyMethodDef cl_struct_copy_methods[];
+/* Adds the function that the pickles of cuda-bindings name for this type. */
+int cl_struct_add_unpickler(const cl_type *type, PyObject *namespace);
+
 /* An object that is nothing but zeroed memory for `count` items, which start at `data`. */
 PyObject *cl_memory_new(const cl_type *type, uint64_t count, char **data);
-/* `count` zeroed structs with their versions filled in. `cls` is the type's class or a subclass. */
+/* `count` structs, zeroed but for what is CL_PRESET. `cls` is the type's class or a subclass. */
 CL_EXPORT cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count);
 CL_EXPORT PyObject *cl_struct_copy_of(const cl_type *type, const void *memory, uint64_t count);
+/* A struct that owns a copy of the one at `place`, and shares its holds. */
+PyObject *cl_struct_copy_from(const cl_type *type, cl_place place);
+/* A subclass's constructor and a pickle tell only later what the struct is to be. This gives it the memory of `other`,
+   a new struct of its type, which may be NULL to keep what it has. Refuses a struct that has been settled. */
+int cl_struct_settle(cl_struct *self, cl_struct *other);
 /* `count` structs at `place`. `memory` may be NULL. */
 CL_EXPORT cl_struct *cl_struct_view(PyTypeObject *cls, cl_place place, PyObject *memory, Py_ssize_t count);
 /* A view of `count` structs at `offset` bytes into `parent`. */
 CL_EXPORT PyObject *cl_struct_part(cl_struct *parent, const cl_type *type, size_t offset, Py_ssize_t count);
-/* Writes the versions of a zeroed struct. */
-CL_EXPORT void cl_struct_initialise(const cl_type *type, char *data);
+/* Writes the members' `initial` values: all of them, or only over zeros. */
+CL_EXPORT void cl_struct_initialise(const cl_type *type, char *data, bool overwrites);
 /* Makes sure that the struct has its ledger. */
 CL_EXPORT int cl_struct_expect_holds(cl_struct *self);
 /* Refuses to write to a read-only struct. */
@@ -57,6 +72,8 @@ CL_INLINE bool cl_is_struct(PyObject *object) {
     return type->tp_dealloc == cl_struct_dealloc ||
            ((type->tp_flags & Py_TPFLAGS_HEAPTYPE) && PyType_IsSubtype(type, &cl_struct_type));
 }
+
+CL_INLINE Py_ssize_t cl_struct_bytes(const cl_struct *self) { return self->count * (Py_ssize_t)self->type->size; }
 
 CL_INLINE cl_place cl_struct_place(cl_struct *self) {
     return (cl_place){self->data, atomic_load_explicit(&self->kept, memory_order_acquire), self->offset};

@@ -13,6 +13,20 @@ void *cl_system_open(const char *file, const char **reason) {
     return library;
 }
 
+/* A frozen program loads the engine through a link in another folder. */
+void *cl_system_open_beside(const char *folder, const char *file) {
+    char own[PATH_MAX], path[2 * PATH_MAX];
+    const char *reason, *loaded = cl_system_file_of((const void *)cl_system_open);
+    if (!loaded || !realpath(loaded, own))
+        return NULL;
+    PyOS_snprintf(path, sizeof path, "%.*s/%s%s", (int)(strrchr(own, '/') - own), own, folder, file);
+    return cl_system_open(path, &reason);
+}
+
+void *cl_system_find_loaded(const char *soname) { return dlopen(soname, RTLD_NOW | RTLD_NOLOAD); }
+
+void *cl_system_exported_symbol(const char *name) { return dlsym(RTLD_DEFAULT, name); }
+
 void *cl_system_symbol(void *library, const char *name) { return dlsym(library, name); }
 
 const char *cl_system_file_of(const void *address) {

@@ -6,6 +6,12 @@
 
 /* Loads a shared library by path or soname. On failure returns NULL and points `reason` at the cause. */
 CL_EXPORT void *cl_system_open(const char *file, const char **reason);
+/* The same for a file in `folder`, which is relative to culean's own and empty or ends with a slash. */
+CL_EXPORT void *cl_system_open_beside(const char *folder, const char *file);
+/* A library that the process has loaded already, or NULL. */
+void *cl_system_find_loaded(const char *soname);
+/* A symbol of the program or of a library that is loaded for all to use, or NULL. */
+void *cl_system_exported_symbol(const char *name);
 CL_EXPORT void *cl_system_symbol(void *library, const char *name);
 /* The file that holds `address`, or NULL. */
 CL_EXPORT const char *cl_system_file_of(const void *address);

@@ -19,6 +19,18 @@ typedef union {
     void *p;
 } cl_value;
 
+/* The releases of cuda-bindings that have a name, numbered as 130301 for 13.3.1. A bound of 0 is open. */
+typedef struct {
+    uint32_t since, until;
+} cl_releases;
+
+/* The release that culean stands in for. Fixed before the first class of a module is made. */
+CL_EXPORT extern uint32_t cl_release;
+
+static inline bool cl_is_served(cl_releases releases) {
+    return cl_release >= releases.since && (!releases.until || cl_release <= releases.until);
+}
+
 /* ---- Types ---- */
 
 typedef enum {
@@ -47,14 +59,16 @@ enum {
     CL_AS_MEMORYVIEW = 1 << 8,
     CL_AS_STRUCTS = 1 << 9,   /* an array that reads as one CL_SEQUENCE object */
     CL_HEXADECIMAL = 1 << 10, /* bytes that repr shows as hex digits */
-    CL_VERSIONED = 1 << 11,   /* a struct with a member that starts non-zero */
+    CL_VERSIONED = 1 << 11,   /* a struct whose members' `initial` values a call fills in: its versions */
     CL_MAY_GROW = 1 << 12,    /* a struct that a newer library may take to be longer: see cl_room */
+    CL_PRESET = 1 << 13,      /* a struct that starts with its members' `initial` values */
 };
 
 typedef struct {
     const char *name;
     int64_t value;
     const char *doc;
+    cl_releases releases;
 } cl_enumerator;
 
 /* The class of a handle or struct type. It is static, so objects need not count references to it. */
@@ -68,10 +82,15 @@ typedef struct {
     void *spare; /* structs: a dead object with its memory, for the next one. Only where CL_HAS_GIL. */
 } cl_class;
 
+typedef struct {
+    int64_t number;
+    PyObject *member;
+} cl_enum_slot;
+
 /* The class of an enum type and an open hash table from value to member. */
 typedef struct {
     PyTypeObject *type;
-    PyObject **members;
+    cl_enum_slot *slots;
     size_t mask;
 } cl_enum_class;
 
@@ -122,9 +141,13 @@ enum {
     CL_SETS_COUNT = 1 << 7,    /* its number of items goes to the parameter or member `other` */
     CL_REQUIRED = 1 << 8,      /* NULL is refused */
     CL_IN_UNION = 1 << 9,
-    CL_HIDDEN = 1 << 10,     /* a member that only the NumPy dtype shows */
-    CL_SKIPS_MARK = 1 << 11, /* text whose byte order mark, which compilers refuse, is left out */
-    CL_IN_PLACE = 1 << 12,   /* a list whose items the library must get themselves, never a copy of them */
+    CL_HIDDEN = 1 << 10,           /* a member that only the NumPy dtype shows */
+    CL_SKIPS_MARK = 1 << 11,       /* text whose byte order mark, which compilers refuse, is left out */
+    CL_IN_PLACE = 1 << 12,         /* a list whose items the library must get themselves, never a copy of them */
+    CL_ON_HOST = 1 << 13,          /* a member whose `length` bytes are host memory */
+    CL_AS_COLUMN = 1 << 14,        /* a member that reads as a NumPy column, however many items its struct has */
+    CL_SHOWN_AS_ADDRESS = 1 << 15, /* a `void *`, which repr shows in hex digits */
+    CL_READS_FIRST = 1 << 16,      /* an array of structs whose members read as those of its first item */
 };
 
 /* How a member is read and written; both take the cl_member as their closure. */
@@ -138,17 +161,22 @@ struct cl_member {
     const cl_type *type;
     const cl_access *access;
     uint32_t offset;
-    uint16_t flags;
+    uint32_t flags;
     uint8_t view;           /* its slot in the parent's cache of views */
     const cl_member *other; /* its count, or the other half of a callback */
     /* Items or bytes that the library reaches through this pointer, given the struct that contains it. */
     uint64_t (*length)(const void *parent);
     bool (*active)(const void *parent); /* whether the union holds this member */
-    bool has_initial;                   /* a new struct starts with `initial` here: its version */
+    bool has_initial;                   /* see CL_VERSIONED and CL_PRESET */
     uint64_t initial;
     const void *detail;
     const char *doc;
+    cl_releases releases;
 };
+
+static inline bool cl_member_is_shown(const cl_member *member) {
+    return !(member->flags & CL_HIDDEN) && cl_is_served(member->releases);
+}
 
 typedef struct {
     const char *name; /* as the header spells it */
@@ -202,9 +230,11 @@ struct cl_parameter {
     uint16_t flags;
     int16_t fallback : 12;
     uint16_t quick : 4;
-    uint64_t (*length)(const cl_value *values); /* items or bytes that the call may touch */
-    uint64_t (*filled)(const cl_value *values); /* how many of them it wrote */
-    const cl_query *query;                      /* asked in place of `length` */
+    uint64_t (*length)(const cl_value *values);     /* items or bytes that the call may touch */
+    uint64_t (*filled)(const cl_value *values);     /* how many of them it wrote */
+    const cl_query *query;                          /* asked in place of `length` */
+    uint64_t (*on_host)(const cl_value *values);    /* whether it is host memory; NULL where it always is */
+    uint64_t (*on_failure)(const cl_value *values); /* whether a call that failed has defined this output */
     const void *detail;
 };
 
@@ -255,6 +285,8 @@ typedef struct {
     int8_t subject; /* the parameter that `run` is about */
     /* Replaces cl_frame_invoke, which it calls in turn. Returns -1 with an exception set. */
     int (*run)(cl_frame *frame);
+    /* Runs once the call has succeeded. It has the GIL and leaves no exception set. */
+    void (*after)(cl_frame *frame);
 } cl_function;
 
 typedef struct {
@@ -272,6 +304,14 @@ typedef struct {
     const cl_type *type;
 } cl_export;
 
+/* A name of earlier releases: a number, or the same as another name in its module. */
+typedef struct {
+    const char *name;
+    cl_releases releases;
+    int64_t value;
+    const char *same_as;
+} cl_former;
+
 typedef struct {
     const char *name; /* qualified */
     int64_t status;
@@ -287,6 +327,7 @@ struct cl_module {
     const cl_export *exports; /* bases come first; each list ends with a NULL name */
     const cl_export *dtypes;
     const cl_constant *constants;
+    const cl_former *former;  /* a later row replaces an earlier one */
     const char *error_name;   /* the raising dialect's base exception, qualified */
     PyType_Slot *error_slots; /* its docstring and __init__, where they are not the usual ones */
     const cl_error *errors;
@@ -300,6 +341,7 @@ struct cl_module {
 struct cl_library {
     const char *name;
     const char *file;    /* for the system loader; NULL where cuda-pathfinder finds it */
+    const char *soname;  /* of one that cuda-pathfinder finds, for when that can no longer be imported */
     const char *install; /* what to do when it is missing */
     const char *headers; /* the version of the headers that culean was built from */
     /* Finds one symbol, or returns NULL with or without an exception. NULL means dlsym. */

@@ -42,7 +42,9 @@ int cl_number_from(const cl_type *type, PyObject *object, cl_value *out) {
         return number_from_long(type, object, out);
     const PyNumberMethods *methods = Py_TYPE(object)->tp_as_number;
     bool is_int_handle = type->form == CL_INTEGER && type->flags & CL_OPAQUE;
-    if (!methods || !(methods->nb_index || (methods->nb_int && !is_int_handle)))
+    /* cuda-bindings passes an enum through int(), which also reads text. */
+    bool is_numeral = type->form == CL_ENUM && PyUnicode_Check(object);
+    if (!methods || !(methods->nb_index || (methods->nb_int && !is_int_handle) || is_numeral))
         return refuse_number(type, object);
     /* An array has __index__ and __int__; only the first insists on an integer scalar. */
     bool exact = methods->nb_index && (!methods->nb_int || PyObject_CheckBuffer(object));
@@ -57,7 +59,7 @@ static bool accepts_handle(const cl_type *type, const cl_type *given) {
         return true;
     if (type->form == CL_HANDLE && type->family)
         return given->family == type->family || !given->family;
-    return !(given->flags & CL_OPAQUE) && !(type->flags & CL_OPAQUE);
+    return !given->family || (!(given->flags & CL_OPAQUE) && !(type->flags & CL_OPAQUE));
 }
 
 static int float_from(const cl_type *type, PyObject *object, cl_value *out) {

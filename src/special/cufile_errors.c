@@ -7,6 +7,7 @@
 #include <errno.h>
 
 static _Thread_local CUresult driver_status;
+static PyObject *_Atomic statuses; /* the driver's enum */
 
 int64_t cl_cufile_failure(CUfileError_t error) {
     int64_t status = (int)error.err;
@@ -42,8 +43,7 @@ int cl_run_transfer(cl_frame *frame) {
 static int set_driver_status(PyObject *error, PyObject *status) {
     if (PyObject_SetAttrString(error, "cuda_error", status) < 0)
         return -1;
-    PyObject *statuses = cl_import("cuda.bindings.cufile", "pyCUresult");
-    PyObject *member = statuses ? PyObject_CallOneArg(statuses, status) : NULL;
+    PyObject *member = PyObject_CallOneArg(statuses, status);
     PyObject *name = member ? PyObject_GetAttrString(member, "name") : NULL;
     /* A newer driver has statuses that our headers do not name. */
     PyErr_Clear();
@@ -51,7 +51,6 @@ static int set_driver_status(PyObject *error, PyObject *status) {
         cl_set_message(error, PyUnicode_FromFormat("%S; CUDA status: %V (%S)", error, name, "unknown status", status));
     Py_XDECREF(name);
     Py_XDECREF(member);
-    Py_XDECREF(statuses);
     return outcome;
 }
 
@@ -87,7 +86,10 @@ PyType_Slot cl_cufile_error_slots[] = {
 };
 
 int cl_cufile_finish(PyObject *module) {
-    PyObject *cls = PyObject_GetAttrString(module, "cuFileError");
+    PyObject *known = cl_publish(&statuses, cl_import("cuda.bindings.driver", "CUresult"));
+    PyObject *cls = known && PyModule_AddObjectRef(module, "pyCUresult", known) == 0
+                        ? PyObject_GetAttrString(module, "cuFileError")
+                        : NULL;
     int outcome = cls ? PyObject_SetAttrString(cls, "cuda_error", Py_None) : -1;
     Py_XDECREF(cls);
     return outcome;

@@ -4,9 +4,11 @@
 #include "errors.h"
 #include "system.h"
 
+static const char *_Atomic stub_file;
+
 void *cl_driver_resolve(cl_library *library, const cl_symbol *symbol) {
-    int per_thread = cl_per_thread_stream();
-    void *handle = per_thread < 0 ? NULL : cl_library_open(library);
+    bool per_thread = cl_per_thread_stream();
+    void *handle = cl_library_open(library);
     if (!handle)
         return NULL;
     PFN_cuGetProcAddress_v12000 find = (PFN_cuGetProcAddress_v12000)cl_system_symbol(handle, "cuGetProcAddress_v2");
@@ -22,13 +24,19 @@ void *cl_driver_resolve(cl_library *library, const cl_symbol *symbol) {
         find(symbol->request, &address, per_thread ? symbol->per_thread_version : symbol->version,
              per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_DEFAULT, &outcome);
     PyEval_RestoreThread(thread);
+    if (status == CUDA_ERROR_STUB_LIBRARY)
+        stub_file = cl_system_file_of((const void *)find);
     return status == CUDA_SUCCESS ? address : NULL;
 }
 
 void cl_driver_version(char *text, size_t size) {
     int version;
     __auto_type get = CL_FIND(driver, cuDriverGetVersion);
-    if (get && get(&version) == CUDA_SUCCESS)
+    if (stub_file)
+        PyOS_snprintf(text, size,
+                      "the toolkit's stub, which is only for linking. Put the real one before %s on the library path",
+                      (const char *)stub_file);
+    else if (get && get(&version) == CUDA_SUCCESS)
         PyOS_snprintf(text, size, "%d.%d", version / 1000, version % 1000 / 10);
 }
 

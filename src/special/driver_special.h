@@ -11,21 +11,34 @@ void *cl_driver_resolve(cl_library *library, const cl_symbol *symbol);
 void cl_driver_version(char *text, size_t size);
 const char *cl_driver_describe(int64_t status);
 
-/* driver_lifetimes.c: `run` hooks. The runtime's handles are the driver's, so they serve its calls too. */
-CL_EXPORT int cl_driver_keep_with_stream(cl_frame *frame);
-/* `subject` is the stream. The function and its data follow it. */
-CL_EXPORT int cl_driver_keep_host_function(cl_frame *frame);
+/* Hooks that keep callbacks alive. The runtime's handles are the driver's, so they serve its calls too. */
+
+/* driver_host_nodes.c. `subject` is the graph. */
 CL_EXPORT int cl_driver_keep_with_new_node(cl_frame *frame);
-CL_EXPORT int cl_driver_keep_with_node(cl_frame *frame);
-/* `subject` is the graph. The callback follows it, or is given. */
 CL_EXPORT int cl_driver_begin_recapture(cl_frame *frame);
-CL_EXPORT int cl_driver_recapture_with(cl_frame *frame, const void *callback);
+/* `subject` is the node, which gets new parameters or is destroyed. */
+CL_EXPORT int cl_driver_change_node(cl_frame *frame);
 /* `subject` is the node's parameters, which come out. */
 CL_EXPORT int cl_driver_read_callback(cl_frame *frame);
-/* `subject` is the executable graph, and the node follows it. */
+
+/* driver_node_graphs.c. An `after` for outputs of nodes, whose `second` is their graph or another of its nodes. */
+CL_EXPORT void cl_driver_note_nodes(cl_frame *frame);
+/* Before the graph is destroyed, by any route. Needs no GIL. */
+CL_EXPORT void cl_driver_forget_graph(CUgraph graph);
+
+static inline int cl_driver_destroy_graph(cl_frame *frame) {
+    const cl_function *function = frame->function;
+    cl_driver_forget_graph(frame->values[function->subject].p);
+    return cl_frame_invoke_inline(function, frame);
+}
+
+/* driver_executables.c. `subject` is the executable graph, and in an update the node follows it. */
 CL_EXPORT int cl_driver_update_executable(cl_frame *frame);
-/* `subject` is the executable graph, and the stream follows it. */
-CL_EXPORT int cl_driver_launch_graph(cl_frame *frame);
+CL_EXPORT int cl_driver_destroy_executable(cl_frame *frame);
+
+/* driver_lifetimes.c. `subject` is the stream. A host function and its data follow it. */
+CL_EXPORT int cl_driver_keep_with_stream(cl_frame *frame);
+CL_EXPORT int cl_driver_keep_host_function(cl_frame *frame);
 /* `subject` is the user data, and its destructor follows it. */
 CL_EXPORT int cl_driver_create_user_object(cl_frame *frame);
 /* The parameters end with the JIT options and the library options, each as keys, values and count. */
@@ -71,8 +84,8 @@ CL_EXPORT extern const cl_kind cl_kind_log_iterator;
 CL_EXPORT void cl_driver_explain_outputs(cl_frame *frame, PyObject *error);
 CL_EXPORT void cl_driver_explain(cl_frame *frame, PyObject *error);
 
-/* driver_structs.c */
-CL_EXPORT extern PyMethodDef cl_driver_batch_methods[];
+/* driver_methods.c */
+CL_EXPORT extern PyMethodDef cl_driver_batch_methods[], cl_driver_stream_methods[];
 
 /* The bytes from the start of pitched memory to the end of a box at (x, y, z) in it. For a pitch or a number of rows
    that is 0, the driver takes the least that holds the box, offset included. */

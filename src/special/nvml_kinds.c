@@ -115,7 +115,7 @@ static int take_versioned(cl_frame *frame, const cl_parameter *parameter, int in
         return -1;
     if (frame->values[index].p) {
         frame->values[index].p = memcpy(copy, frame->values[index].p, parameter->type->size);
-        cl_struct_initialise(parameter->type, copy);
+        cl_struct_initialise(parameter->type, copy, true);
     }
     return 0;
 }

@@ -40,25 +40,37 @@ static int prepare_attribute(cl_frame *frame, const cl_parameter *parameter, int
     return cl_kind_attribute_out.prepare(frame, parameter, index);
 }
 
+static const cl_type *_Atomic number_type, *_Atomic fabric_type;
+
 /* The table behind one of the driver's classes, or NULL with an exception. */
-static const cl_type *driver_type(PyObject *_Atomic *cache, const char *name) {
-    PyObject *cls = *cache ? *cache : cl_publish(cache, cl_import("cuda.bindings.driver", name));
-    if (cls && !(PyType_Check(cls) && (PyType_IsSubtype((PyTypeObject *)cls, &cl_handle_type) ||
-                                       PyType_IsSubtype((PyTypeObject *)cls, &cl_struct_type)))) {
-        cl_refuse(PyExc_TypeError, "cuda.bindings.driver.%s has been replaced", name);
-        return NULL;
-    }
-    return cls ? cl_class_info((PyTypeObject *)cls) : NULL;
+static const cl_type *driver_type(const char *name) {
+    PyObject *cls = cl_import("cuda.bindings.driver", name);
+    bool is_ours = cls && PyType_Check(cls) &&
+                   (PyType_IsSubtype((PyTypeObject *)cls, &cl_handle_type) ||
+                    PyType_IsSubtype((PyTypeObject *)cls, &cl_struct_type));
+    if (cls && !is_ours)
+        cl_refuse(PyExc_ImportError, "cuda.bindings.driver.%s has been replaced", name);
+    const cl_type *type = is_ours ? cl_class_info((PyTypeObject *)cls) : NULL;
+    Py_XDECREF(cls);
+    return type;
+}
+
+int cl_runtime_finish(PyObject *Py_UNUSED(module)) {
+    const cl_type *number = driver_type("cuuint64_t"), *fabric = number ? driver_type("CUmemFabricHandle") : NULL;
+    if (!fabric)
+        return -1;
+    number_type = number;
+    fabric_type = fabric;
+    return 0;
 }
 
 static PyObject *give_attribute(cl_frame *frame, const cl_parameter *Py_UNUSED(parameter), int index) {
-    static PyObject *_Atomic number, *_Atomic fabric;
     const cl_type *type = frame->cells[index].p;
     if (type->form == CL_STRUCT)
-        type = driver_type(&fabric, "CUmemFabricHandle");
+        type = fabric_type;
     else if (type->form == CL_INTEGER && type->size == sizeof(cuuint64_t))
-        type = driver_type(&number, "cuuint64_t");
-    return type ? cl_value_to(type, frame->values[index].p) : NULL;
+        type = number_type;
+    return cl_value_to(type, frame->values[index].p);
 }
 
 const cl_kind cl_kind_driver_attribute_out = {.prepare = prepare_attribute, .give = give_attribute};
@@ -88,6 +100,5 @@ int cl_runtime_begin_recapture(cl_frame *frame) {
             return -1;
         frame->values[index].p = memcpy(copy, frame->values[index].p, size);
     }
-    const struct cudaGraphRecaptureCallbackData *data = frame->objects[index] ? frame->values[index].p : NULL;
-    return cl_driver_recapture_with(frame, data ? (const void *)data->callbackFunc : NULL);
+    return cl_driver_begin_recapture(frame);
 }

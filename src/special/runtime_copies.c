@@ -30,7 +30,7 @@ static int take_buffers(cl_frame *frame, const cl_parameter *parameter, int inde
     Py_buffer view;
     bool is_row = cl_row_has_integers(cl_row_of(object, &view));
     PyBuffer_Release(&view);
-    if (!is_row && PySequence_Check(object) && !(object = cl_sequence_snapshot(&frame->arena, object)))
+    if (!is_row && cl_is_collection(object) && !(object = cl_sequence_snapshot(&frame->arena, object)))
         return -1;
     int outcome = cl_kind_array.take(frame, parameter, index, object);
     frame->cells[index].p = object;

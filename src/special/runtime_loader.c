@@ -6,28 +6,28 @@
 
 /* The loader finds the soname through the engine's run path, unless a sanitizer stands between the two. */
 static void *open_archive(cl_library *library) {
-    const char *reason, *own = cl_system_file_of((const void *)cl_runtime_resolve);
-    if (!library->handle && own && !cl_system_open(library->file, &reason)) {
-        char path[PATH_MAX];
-        const char *slash = strrchr(own, '/');
-        PyOS_snprintf(path, sizeof path, "%.*s%s", slash ? (int)(slash - own + 1) : 0, own, library->file);
-        cl_system_open(path, &reason);
-    }
+    const char *reason;
+    if (!library->handle && !cl_system_open(library->file, &reason))
+        cl_system_open_beside("", library->file);
     return cl_library_open(library);
 }
 
 void *cl_runtime_resolve(cl_library *library, const cl_symbol *symbol) {
-    int per_thread = cl_per_thread_stream();
-    void *handle = per_thread < 0 ? NULL : open_archive(library);
+    void *handle = open_archive(library);
     __typeof__(&cl_runtime_archive_find) find = handle ? cl_system_symbol(handle, "cl_runtime_archive_find") : NULL;
-    return find ? find(symbol->name, per_thread) : NULL;
+    return find ? find(symbol->name, cl_per_thread_stream()) : NULL;
 }
 
 const char *cl_runtime_describe(int64_t status) {
     __auto_type get = CL_FIND(runtime, cudaGetErrorString);
+    PyErr_Clear();
     if (!get)
-        PyErr_Clear();
-    return get ? get((cudaError_t)status) : NULL;
+        return NULL;
+    /* It starts the driver if nothing has yet. */
+    PyThreadState *thread = PyEval_SaveThread();
+    const char *words = get((cudaError_t)status);
+    PyEval_RestoreThread(thread);
+    return words;
 }
 
 int cl_runtime_call(cl_frame *frame, cl_symbol *symbol, int64_t (*call)(void *address, const cl_value *values)) {
@@ -47,7 +47,9 @@ int cl_runtime_run_first(cl_frame *frame) {
 static cl_library shared_library = {
     .name = "cudart",
     .install = "Install it with `pip install nvidia-cuda-runtime`, or install the CUDA toolkit.",
+    .soname = "libcudart.so.13",
     .headers = "2.2",
+    .resolve = cl_library_symbol,
 };
 
 cl_symbol cl_runtime_shared_version = {"cudaRuntimeGetVersion", &shared_library};

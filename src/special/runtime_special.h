@@ -42,6 +42,8 @@ CL_EXPORT extern const cl_kind cl_kind_dimensions;
 CL_EXPORT extern const cl_kind cl_kind_later;
 /* As cl_kind_attribute_out, but a size or a fabric handle comes in the driver's class for it. */
 CL_EXPORT extern const cl_kind cl_kind_driver_attribute_out;
+/* The module's `finish`, which finds those classes. */
+CL_EXPORT int cl_runtime_finish(PyObject *module);
 CL_EXPORT int cl_runtime_make_pitched_pointer(cl_frame *frame);
 /* `subject` is the graph, and the callback's struct follows it. */
 CL_EXPORT int cl_runtime_begin_recapture(cl_frame *frame);
@@ -61,6 +63,9 @@ typedef struct {
 CL_EXPORT extern const cl_runtime_extents cl_runtime_copy_3d, cl_runtime_copy_3d_peer, cl_runtime_copy_operation,
     cl_runtime_copy_node, cl_runtime_memset_3d;
 
+/* Whether a copy of this kind may take its source, or its destination, for host memory. */
+#define CL_READS_HOST(kind) ((kind) != cudaMemcpyDeviceToHost && (kind) != cudaMemcpyDeviceToDevice)
+#define CL_WRITES_HOST(kind) ((kind) != cudaMemcpyHostToDevice && (kind) != cudaMemcpyDeviceToDevice)
 #define CL_PLANE_BYTES(pitch, width, height) cl_pitched_bytes(0, 0, 0, pitch, 0, width, height, 1)
 
 /* ---- runtime_variables.c ---- */

@@ -14,9 +14,9 @@ from pathlib import Path
 TESTS = Path(__file__).parent.parent
 
 
-def environment(side="culean", **settings):
-    """For a child process that can import the tests' helpers."""
-    path = os.pathsep.join(filter(None, [str(TESTS), str(TESTS.parent), os.environ.get("PYTHONPATH")]))
+def environment(side="culean", first=None, **settings):
+    """For a child process that can import the tests' helpers. The folder `first` starts its path."""
+    path = os.pathsep.join(map(str, filter(None, [first, TESTS, TESTS.parent, os.environ.get("PYTHONPATH")])))
     return {**os.environ, "CULEAN": "on" if side == "culean" else "off", "PYTHONPATH": path, **settings}
 
 

@@ -13,6 +13,7 @@ from . import outcome
 from .status import load
 
 CODE, OPTIONS = b"some code\0", ["-first", b"-second"]
+ADDRESS = 1 << 16  # the least that host memory may have
 OUTPUT = b"output\0"
 WORDS = ctypes.create_string_buffer(b"from the library")
 MEMORY = (ctypes.c_uint64 * 1024)(2)
@@ -59,7 +60,7 @@ def argument(module, function, name, position):
             return module.IOVec.from_buffer(struct.pack("4Q", 0x1000, 10, 0x2000, 20))
     elif name in OUTPUTS:
         return CODE if "add_module" in function else bytearray(b"." * 16)
-    return ARGUMENTS.get(name, 100 + position)
+    return ARGUMENTS.get(name, ADDRESS + position if name.endswith("_p") or name == "timeout" else 100 + position)
 
 
 def seen(call, parameter):
@@ -71,7 +72,7 @@ def seen(call, parameter):
         return [ctypes.string_at(address) for address in call.numbers(name, 2)]
     if name == "iov":
         return call.read(name, call["iovcnt"])
-    if call[name] < 1000:
+    if call[name] < 2 * ADDRESS:
         return call[name]
     if name == "stats" or call[name] == ctypes.addressof(MEMORY):
         return "the caller's memory"
@@ -84,7 +85,7 @@ def answer(call, status):
     header = call.fake.header
     for index, parameter in enumerate(call.parameters):
         target = getattr(parameter.type, "target", None)
-        if not target or is_const(target) or call[index] < 1000 or call[index] == ctypes.addressof(MEMORY):
+        if not target or is_const(target) or call[index] < 2 * ADDRESS or call[index] == ctypes.addressof(MEMORY):
             continue
         if header.builtin_of(target) in ("void", "char"):
             ctypes.memmove(call[index], OUTPUT, len(OUTPUT))

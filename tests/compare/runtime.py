@@ -43,7 +43,9 @@ def runtime_arguments(rt):
     node.type, node.memset.dst, node.memset.width = rt.cudaGraphNodeType.cudaGraphNodeTypeMemset, 4096, 16
     addresses = {name: [4096 * n + len(name) for n in (1, 2, 3)] for name in ("dsts", "srcs", "dptrs")}
     special = {name: [{"userData": 77, "func": 4096, **addresses}] for name in functions_of(rt)}
-    special |= {name: [{"dst": 4096, "src": 8192, "devPtr": 4096}] for name in functions_of(rt) if "2D" in name}
+    special |= {
+        name: [{"dst": 1 << 20, "src": 2 << 20, "devPtr": 1 << 20}] for name in functions_of(rt) if "2D" in name
+    }
     special |= {
         f"cudaGraph{name}": [{"nodeParams": node}] for name in ("AddNode", "NodeSetParams", "ExecNodeSetParams")
     }

@@ -85,7 +85,9 @@ class Values:
             elif not isinstance(resolved, Array) and not (
                 is_list and self.header.builtin_of(resolved.target) != "void"
             ):
-                setattr(struct, member.name, self.of(member.type))
+                value = self.of(member.type)
+                # No host memory lies in the first 64 KiB.
+                setattr(struct, member.name, value << 16 if member.name.endswith("Host") else value)
         return struct
 
     def argument(self, parameter, is_list):
@@ -259,3 +261,9 @@ def every_member(name, library):
         if record and (cls := getattr(module, key, None)):
             visit(lambda cls=cls: (lambda root: (root, root))(cls()), record, (key,))
     return found
+
+
+def differs_by_an_output(ours, theirs):
+    """Whether two failed calls are the same, except that ours gives its last output."""
+    (*mine, reason), reference = ours["result"][1], theirs["result"][1]
+    return ours["received"] == theirs["received"] and [*mine, None] == reference and reason is not None

@@ -149,3 +149,58 @@ def test_torchs_own_status_check_reads_our_results():
         pytest.raises(ValueError, cuda_python_error_check, runtime.cudaSetDevice(-1))
     """
     run_on_culean("torch", code)
+
+
+STREAMS = """
+    from cuda.bindings import driver, runtime
+    from support import ok
+
+    handles = [ok(runtime.cudaStreamCreateWithFlags(1)), ok(driver.cuStreamCreate(1))]
+"""
+
+
+def test_cuda_core_adopts_our_streams():
+    code = """
+        for turn, handle in enumerate(handles, 1):
+            adopted = device.create_stream(handle)
+            assert int(adopted.handle) == int(handle)
+            adopted.wait(stream)
+            launch(adopted, config, kernel, buffer)
+            buffer.copy_to(host, stream=adopted)
+            ok(driver.cuStreamSynchronize(handle))
+            assert values.tolist() == [((x + 1) << turn) - 1 for x in range(64)]
+    """
+    run_on_culean("cuda-core", CORE, STREAMS, code)
+
+
+def test_rmm_adopts_our_streams():
+    code = """
+        import rmm
+        from rmm.pylibrmm.stream import Stream
+
+        for handle in handles:
+            stream, sent, received = Stream(handle), bytes(range(256)) * 4096, bytearray(1 << 20)
+            rmm.DeviceBuffer.to_device(sent, stream).copy_to_host(received, stream)
+            stream.synchronize()
+            assert stream.__cuda_stream__() == (0, int(handle)) and received == sent
+    """
+    run_on_culean("rmm-cu13", STREAMS, code)
+
+
+def test_numba_shares_an_array_with_another_process():
+    child = """
+import pickle, sys
+with pickle.loads(bytes.fromhex(sys.argv[1])) as shared:
+    print(shared.copy_to_host().tolist())
+"""
+    code = f"""
+        import numpy, pickle, subprocess, sys
+        from numba import cuda
+
+        values = cuda.to_device(numpy.arange(6))
+        command = [sys.executable, "-c", {child!r}, pickle.dumps(values[2:].get_ipc_handle()).hex()]
+        assert subprocess.check_output(command, text=True) == "[2, 3, 4, 5]\\n"
+    """
+    if versions_of("cuda-bindings") >= ["13.4"] and versions_of("numba-cuda") == ["0.30.4"]:
+        pytest.skip("numba-cuda 0.30.4 needs cuda-bindings 13.3 or older, with either package")
+    run_on_culean("numba-cuda", code)

@@ -181,8 +181,9 @@ class Library:
         if item.form == "struct":
             return self._structs(item, address, count, is_written)
         data = touch(address, count * size, is_written)
+        items = list(given) if isinstance(given, dict | set | frozenset) else given
         for index in range(count if hasattr(given, "__len__") else 0):
-            bits, value = int.from_bytes(data[index * size : (index + 1) * size], "little"), given[index]
+            bits, value = int.from_bytes(data[index * size : (index + 1) * size], "little"), items[index]
             if item.form == "text" and number_of(value) is None:
                 self.check_text(value, bits)
             elif item.form != "address" or view_of(value) is None:

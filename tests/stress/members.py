@@ -11,7 +11,7 @@ import numpy as np
 from .arguments import Arguments
 from .calls import CLEAN, about, examples
 from .surface import INTEGERS, surfaces, visible
-from .wild import CATALOGUE, number_of
+from .wild import CATALOGUE, number_of, view_of
 
 # NumPy's words for an index or a name that is not there, and a size that no machine has.
 _REFUSALS = (*CLEAN, IndexError, KeyError, MemoryError)
@@ -20,7 +20,10 @@ _REFUSALS = (*CLEAN, IndexError, KeyError, MemoryError)
 def _without(data, surface, struct, member, each):
     """The bytes of the structs, but for those that assigning to the member may change."""
     rest = bytearray(data)
-    for changed in [member, *(item for item in struct.members if item.c_name == member.other)]:
+    for changed in [
+        member,
+        *(item for item in struct.members if item.c_name == member.other and item in surface.offset),
+    ]:
         size = 8 if changed.access == "list" else surface.size[changed.type]
         for start in range(surface.offset[changed], len(rest), each):
             rest[start : start + size] = bytes(size)
@@ -37,7 +40,9 @@ def _check_stored(surface, member, value, found):
     elif member.access == "value" and item.form == "float" and surface.size[item] == 8:
         assert repr(found) == repr(float(value))
     elif member.access == "fixed" and item.form == "bytes":
-        assert found.startswith(memoryview(value).tobytes("A"))
+        view = view_of(value)
+        is_bytes = view is not None and view.nbytes <= len(found)
+        assert found.startswith(view.tobytes("A") if is_bytes else bytes(number_of(part) % 256 for part in value))
     elif member.access == "fixed" and item.form == "array" and item.item.form == "integer" and value is not None:
         bound = 256 ** surface.size[item.item]
         numbers = [number_of(part) for part in value]
@@ -60,7 +65,7 @@ def assign(arguments, struct, member, value, count=1):
         assert _without(target, surface, struct, member, each) == _without(before, surface, struct, member, each)
         duplicate, found = copy.copy(target), getattr(target, member.name)
         if count == 1:
-            _check_stored(surface, member, value, found)
+            _check_stored(surface, member, value, found[0] if "as_column" in member.flags else found)
         del target, value
         repr((found, duplicate, getattr(duplicate, member.name)))
     return True
@@ -120,7 +125,7 @@ def _use_scalar_class(surface, item, value):
 
 def _check_enum(surface, item):
     cls = surface.class_of(item)
-    for enumerator in item.enumerators:
+    for enumerator in (row for row in item.enumerators if not row.releases.until):
         member = cls[enumerator.name]
         assert member is cls(int(member)) is copy.copy(member)
         assert member == surface.fake.numbers.get(enumerator.c_name, member)

@@ -22,7 +22,7 @@ from .surface import surfaces, visible
 
 TIMES, STARVED = 100, 3  # how often an action runs undisturbed, and with each allocation failing
 # What these are given lives until the library lets go of it, which a fake never does.
-_KEEPERS = ("keep", "listen", "update_executable", "user_object", "load_library", "recapture", "launch_graph")
+_KEEPERS = ("keep", "listen", "update_executable", "user_object", "load_library", "recapture", "change_node")
 
 
 def _parts(value):

@@ -28,7 +28,7 @@ class Surface:
             numbers += [(self.size, item, f"sizeof({item.spelling})"), (self.count, item, item.count or "0")]
             if item.form in INTEGERS:
                 numbers.append((self.is_signed, item, f"CL_IS_SIGNED({item.spelling})"))
-            for member in item.members:
+            for member in (member for member in item.members if not member.releases.until):
                 numbers.append((self.offset, member, f"offsetof({item.spelling}, {member.c_name})"))
                 functions.append((self.length, member, writer.member_expression(item, member.length, "uint64_t")))
                 functions.append((self.active, member, writer.member_expression(item, member.active, "uint64_t")))
@@ -73,4 +73,4 @@ def surfaces(name):
 
 
 def visible(struct):
-    return [member for member in struct.members if "hidden" not in member.flags]
+    return [member for member in struct.members if "hidden" not in member.flags and not member.releases.until]

@@ -106,6 +106,6 @@ def number_of(value):
 def view_of(value):
     """The bytes that a value stands for, or None."""
     try:
-        return None if isinstance(value, np.integer) else memoryview(value)
+        return None if isinstance(value, np.integer) and value.nbytes == 8 else memoryview(value)
     except (TypeError, ValueError):
         return None

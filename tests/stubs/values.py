@@ -18,7 +18,7 @@ TEXT = ctypes.create_string_buffer(b"text")
 EXAMPLES = {
     **dict.fromkeys(["Integer", "Number", "int", "object", "_ArrayLike"], 1),
     **dict.fromkeys(["IntHandle", "Address", "_Data", "KernelArguments"], 0),
-    **dict.fromkeys(["Text", "bytes"], b"text"),
+    **dict.fromkeys(["Text", "Bytes", "bytes"], b"text"),
     "Texts": [b"text"],
     "Real": 1.0,
     "bool": True,
@@ -46,7 +46,10 @@ def has_type(value, annotation, module):
             return True
         case ast.Attribute(value=ast.Name(id=owner), attr=name):
             return isinstance(
-                value, getattr({"_builtins": builtins, "_numpy": numpy}.get(owner) or load(owner[1:]), name)
+                value,
+                getattr(
+                    {"_builtins": builtins, "_numpy": numpy, "_engine": _engine}.get(owner) or load(owner[1:]), name
+                ),
             )
         case ast.Name(id=name) if name.startswith("_One"):
             return isinstance(value, getattr(module, name.removeprefix("_One"))) and len(value) == 1

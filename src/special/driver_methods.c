@@ -1,7 +1,8 @@
-/* Struct methods that no header describes. */
+/* Methods that no header describes. */
 #include "driver_special.h"
 
 #include "arguments.h"
+#include "values.h"
 
 static PyObject *set_dsts_srcs(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
     CL_SIGNATURE(signature, "set_dsts_srcs", 2, "dsts", "srcs");
@@ -22,5 +23,18 @@ static PyObject *set_dsts_srcs(PyObject *self, PyObject *const *args, Py_ssize_t
 PyMethodDef cl_driver_batch_methods[] = {
     {"set_dsts_srcs", CL_METHOD(set_dsts_srcs), CL_FAST,
      "set_dsts_srcs($self, /, dsts, srcs)\n--\n\nSets both lists of addresses, and `count` to their length."},
+    {0},
+};
+
+static PyObject *describe_stream(PyObject *self, PyObject *Py_UNUSED(ignored)) {
+    PyObject *address = cl_value_to(&cl_type_address, ((cl_handle *)self)->cell);
+    PyObject *pair = address ? PyTuple_Pack(2, cl_small_int(0), address) : NULL;
+    Py_XDECREF(address);
+    return pair;
+}
+
+PyMethodDef cl_driver_stream_methods[] = {
+    {"__cuda_stream__", describe_stream, METH_NOARGS,
+     "__cuda_stream__($self, /)\n--\n\nThe stream protocol's version, 0, and the stream as an int."},
     {0},
 };

@@ -1,0 +1,58 @@
+"""Adds to a module what earlier releases of cuda-bindings had: the `earlier` tables of api/."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from .build_types import Types
+from .model import Enumerator, Former, Member, Releases, Type, root_of
+from .rules import Options
+
+_KEYS = {"constants", "aliases", "enumerators", "members", "absent"}
+_Row = TypeVar("_Row", Member, Enumerator)
+
+
+def _add_row(rows: list[_Row], row: _Row) -> None:
+    """The row replaces its namesakes, which are all newer, up to its last release."""
+    namesakes = [other for other in rows if other.name == row.name]
+    position = rows.index(namesakes[0]) if namesakes else len(rows)
+    for other in namesakes:
+        other.releases = replace(other.releases, since=max(other.releases.since, row.releases.until + 1))
+    rows.insert(position, row)
+
+
+def _owner(types: Types, key: str) -> tuple[Type, str]:
+    owner, _, name = key.partition(".")
+    if owner not in types.exports:
+        raise types.rules.error(f"earlier: {key} is in no class")
+    return root_of(types.exports[owner]), name
+
+
+def _member(types: Types, struct: Type, name: str, entry: Options | str, releases: Releases) -> Member:
+    if isinstance(entry, str):
+        (present,) = (member for member in struct.members if member.name == entry)
+        return replace(present, name=name, flags=present.flags - {"hidden"}, releases=releases)
+    shape = types.named(entry["type"])
+    access = "fixed" if shape.count else "view" if shape.form == "handle" else "value"
+    return Member(name, name, shape, access, set(), "", releases=releases, offset=entry["offset"])
+
+
+def add_earlier_releases(types: Types) -> list[Former]:
+    """Changes the members and enumerators in place. Returns the module's own names, those of older releases last."""
+    names: list[Former] = []
+    absent: set[str] = set()
+    tables = {Releases.up_to(text): table for text, table in types.options.get("earlier", {}).items()}
+    for releases, table in sorted(tables.items(), key=lambda item: -item[0].until):
+        if unknown := table.keys() - _KEYS:
+            raise types.rules.error(f"earlier: unknown keys {sorted(unknown)}")
+        values = table.get("constants", {}) | table.get("aliases", {})
+        if "absent" in table:
+            absent.update(table["absent"])
+            values |= {name: item.name for name, item in types.numbered(absent).items()}
+        names += [Former(name, value, releases) for name, value in values.items()]
+        for key, value in table.get("enumerators", {}).items():
+            enum, name = _owner(types, key)
+            _add_row(enum.enumerators, Enumerator(name, str(value), "", releases))
+        for key, entry in table.get("members", {}).items():
+            struct, name = _owner(types, key)
+            _add_row(struct.members, _member(types, struct, name, entry, releases))
+    return names

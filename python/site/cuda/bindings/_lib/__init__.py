@@ -1,0 +1,1 @@
+"""Where cuda-bindings keeps Cython declarations of its own. It has no names."""

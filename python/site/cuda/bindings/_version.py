@@ -10,7 +10,8 @@ __all__ = ["__commit_id__", "__version__", "__version_tuple__", "commit_id", "ve
 
 __version__ = version = _switch.release
 __version_tuple__ = version_tuple = _switch.numbers_of(version)
-__commit_id__ = commit_id = None
+commit_id: str | None = None
+__commit_id__: str | None = None
 
 if _switch.release_folder:
     SourceFileLoader(__name__, os.path.join(_switch.release_folder, "_version.py")).exec_module(sys.modules[__name__])

@@ -2,11 +2,15 @@
 cmake_minimum_required(VERSION 3.26)
 project(culean LANGUAGES C)
 
-set(CULEAN_LIBRARIES "" CACHE STRING "Build only these files of api/; all if empty")
+set(CULEAN_LIBRARIES "" CACHE STRING "Build only these folders of api/; all if empty")
 option(CULEAN_INLINE_CALLS "Inline the call routine: 5 to 15 ns less a call, for three times the build time" ON)
 option(CULEAN_WERROR "Treat warnings as errors" OFF)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+# src/platform reads CPython's internals, which any release may change.
+if(Python_VERSION VERSION_GREATER_EQUAL 3.16)
+  message(FATAL_ERROR "culean has not been tested on Python ${Python_VERSION}. Use 3.11 to 3.15, or a newer culean.")
+endif()
 include(CheckCSourceCompiles)
 include(CheckIPOSupported)
 
@@ -27,9 +31,9 @@ add_link_options(LINKER:-Bsymbolic-functions LINKER:--exclude-libs,ALL)
 set(generated ${CMAKE_BINARY_DIR}/generated)
 set(bindings culean/site/cuda/bindings)
 set(generate ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} ${Python_EXECUTABLE} -B -m generator)
-file(GLOB generator_files CONFIGURE_DEPENDS generator/*.py api/stubs/* src/include/*/*.h api/cython/*.toml)
-file(GLOB api_files CONFIGURE_DEPENDS api/*.toml)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${api_files} api/cython/modules.toml)
+file(GLOB generator_files CONFIGURE_DEPENDS generator/*.py api/*/*.pyi api/stubs/*.toml api/cython/*.toml src/include/*/*.h)
+file(GLOB api_files CONFIGURE_DEPENDS api/*/*.toml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${api_files})
 execute_process(COMMAND ${generate} plan ${generated} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
 include(${generated}/plan.cmake)
 
@@ -50,17 +54,18 @@ function(culean_module target path)
 endfunction()
 
 # Both a module and a library that the others link to, so that the engine exists once in a process.
-file(GLOB engine_sources CONFIGURE_DEPENDS src/engine/*.c)
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/platform/*.c src/values/*.c src/structs/*.c src/call/*.c
+     src/modules/*.c)
 add_library(engine SHARED ${engine_sources})
 set_target_properties(engine PROPERTIES PREFIX "" OUTPUT_NAME _engine SUFFIX .${Python_SOABI}.so)
 check_ipo_supported(RESULT has_link_time_optimisation)
 set_target_properties(engine PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${has_link_time_optimisation})
-target_include_directories(engine PUBLIC src/engine)
+target_include_directories(engine PUBLIC src)
 target_link_libraries(engine PUBLIC Python::Module PRIVATE ${CMAKE_DL_LIBS} pthread)
 culean_install(engine culean)
 
 culean_module(bootstrap cuda/bindings/__init__ src/bootstrap/bindings.c)
-target_include_directories(bootstrap PRIVATE src/engine)
+target_include_directories(bootstrap PRIVATE src)
 
 if(NOT CULEAN_LIBRARIES)
   set(CULEAN_LIBRARIES ${all_libraries})
@@ -73,27 +78,28 @@ foreach(library IN LISTS CULEAN_LIBRARIES)
     BYPRODUCTS ${generated}/${library}_symbols.h ${generated}/${library}_symbols.c ${module_sources}
     COMMAND ${generate} ${library} ${generated}
     COMMAND ${CMAKE_COMMAND} -E touch ${generated}/${library}.stamp
-    DEPENDS api/${library}.toml ${generator_files}
+    DEPENDS api/${library}/table.toml ${generator_files} ${generated}/headers.txt
     WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
     VERBATIM)
   add_custom_target(generate_${library} DEPENDS ${generated}/${library}.stamp)
 
-  list(TRANSFORM ${library}_sources PREPEND src/special/)
+  list(TRANSFORM ${library}_archive_sources PREPEND ${CMAKE_SOURCE_DIR}/api/${library}/)
+  file(GLOB ${library}_sources CONFIGURE_DEPENDS api/${library}/*.c)
+  list(REMOVE_ITEM ${library}_sources ${${library}_archive_sources} "")
   list(TRANSFORM ${library}_links PREPEND culean_)
   list(TRANSFORM ${library}_archives PREPEND ${CUDA_ROOT}/lib/)
   add_library(culean_${library} SHARED ${generated}/${library}_symbols.c ${${library}_sources})
   add_dependencies(culean_${library} generate_${library})
-  target_include_directories(culean_${library} PUBLIC src/special ${generated})
+  target_include_directories(culean_${library} PUBLIC api ${generated})
   target_include_directories(culean_${library} SYSTEM PUBLIC src/include ${CUDA_ROOT}/include)
   target_link_libraries(culean_${library} PUBLIC engine ${${library}_links})
   culean_install(culean_${library} culean)
 
   # Nothing links to this one: a static library's constructors must not run before the first call.
   if(${library}_archives)
-    list(TRANSFORM ${library}_archive_sources PREPEND src/special/)
     add_library(culean_${library}_archive SHARED ${${library}_archive_sources})
     add_dependencies(culean_${library}_archive generate_${library})
-    target_include_directories(culean_${library}_archive PRIVATE src/engine ${generated})
+    target_include_directories(culean_${library}_archive PRIVATE src api ${generated})
     target_include_directories(culean_${library}_archive SYSTEM PRIVATE src/include ${CUDA_ROOT}/include)
     target_link_libraries(culean_${library}_archive PRIVATE Python::Module ${${library}_archives} ${CMAKE_DL_LIBS} pthread rt)
     culean_install(culean_${library}_archive culean)

@@ -46,14 +46,14 @@ sanitize: $(VENV)/test.done
 coverage: sanitize
 	$(BIN)/python tools/line_coverage.py $(INSTRUMENTED) 90
 
-C_FILES = $(shell find src tests bench -name '*.[ch]')
+C_FILES = $(shell find src api tests bench -name '*.[ch]')
 
 lint: install $(VENV)/test.done $(VENV)/lint.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
-	find src -name '*.c' | xargs -n 4 -P "$$(nproc)" $(BIN)/clang-tidy --quiet -p $(BUILD)
+	find src api -name '*.c' | xargs -n 4 -P "$$(nproc)" $(BIN)/clang-tidy --quiet -p $(BUILD)
 
 format: $(VENV)/lint.done
 	$(BIN)/ruff format .

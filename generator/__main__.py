@@ -9,7 +9,7 @@ from .build_cython import build_cython, module_names
 from .ctype import GeneratorError
 from .emit_capsules import capsules_source
 from .emit_pxd import pxd_source
-from .headers import cuda_root
+from .headers import cuda_root, headers_digest
 from .rules import Rules, libraries
 
 
@@ -17,10 +17,12 @@ def plan() -> dict[str, str]:
     lines = [f"set(CUDA_ROOT [[{cuda_root()}]])"]
     for name in libraries():
         rules = Rules(name)
-        lists = {key: rules.library.get(key, ()) for key in ("sources", "links", "archives", "archive_sources")}
+        lists = {key: rules.library.get(key, ()) for key in ("links", "archives", "archive_sources")}
         lists["modules"] = [*rules.table("modules"), *module_names(name)]
         lines += [f"set({name}_{key} {' '.join(items)})" for key, items in lists.items()]
-    return {"plan.cmake": "\n".join([*lines, f"set(all_libraries {' '.join(libraries())})\n"])}
+    lines.append(f"set(all_libraries {' '.join(libraries())})\n")
+    # The tables depend on this, since an installer may give a new header an old date.
+    return {"plan.cmake": "\n".join(lines), "headers.txt": headers_digest()}
 
 
 def generate(name: str) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The Python types of a module's values: what each one reads as, and what is accepted for it.
 
-`_t` is culean._typing. A kind or access from src/special is described in api/stubs/kinds.toml.
+`_t` is culean._typing. A kind or access from a library's hooks is described in api/stubs/kinds.toml.
 """
 
 import functools

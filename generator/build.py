@@ -88,4 +88,4 @@ def build_library(name: str) -> Library:
     }
     fields |= {key: options[key] for key in ("resolve", "version", "describe", "too_small") if key in options}
     includes = includes_of(options["headers"], options.get("defines", ()))
-    return Library(name, header, includes, list(symbols.values()), modules, fields, options.get("special", ""))
+    return Library(name, header, includes, list(symbols.values()), modules, fields)

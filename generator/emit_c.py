@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable
 
 from .ctype import CType, Header, Pointer
-from .headers import cuda_version
+from .headers import cuda_version, headers_digest
 from .model import (
     Attribute,
     Callback,
@@ -63,7 +63,8 @@ def symbols_header(library: Library) -> str:
     indexes = "".join(f"    CL_INDEX_{symbol.name},\n" for symbol in library.symbols)
     each = " ".join(f"X({symbol.name})" for symbol in library.symbols if not symbol.is_inline)
     return (
-        f'{_BANNER}#pragma once\n#include "library.h"\n{library.includes}enum {{\n{indexes}}};\n'
+        f"/* {headers_digest()}, so that other headers compile everything again */\n"
+        f'{_BANNER}#pragma once\n#include "call/library.h"\n{library.includes}enum {{\n{indexes}}};\n'
         f"CL_EXPORT extern cl_symbol cl_{name}_symbols[{len(library.symbols)}];\n"
         f"CL_EXPORT extern cl_library cl_{name}_library;\n"
         f"#define CL_EACH_{name}(X) {each}\n"
@@ -71,7 +72,7 @@ def symbols_header(library: Library) -> str:
 
 
 def _includes(library: Library) -> str:
-    return f'#include "{library.name}_symbols.h"\n' + (f'#include "{library.special}"\n' if library.special else "")
+    return f'#include "{library.name}_symbols.h"\n#include "{library.name}/hooks.h"\n'
 
 
 def symbols_source(library: Library) -> str:
@@ -363,7 +364,7 @@ class _ModuleWriter:
         self.lines.append(f"static cl_module module = {fields};")
         entry = f"PyInit_{module.name.rpartition('.')[2]}"
         self.lines.append(f"PyMODINIT_FUNC {entry}(void) {{ return PyModuleDef_Init(&module.definition); }}")
-        return f'{_BANNER}#include "module.h"\n{_includes(self.library)}' + "\n".join(self.lines) + "\n"
+        return f'{_BANNER}#include "modules/module.h"\n{_includes(self.library)}' + "\n".join(self.lines) + "\n"
 
     def constant(self, name: str, macro: str) -> str:
         if self.header.macros[macro].body.startswith('"'):

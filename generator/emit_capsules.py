@@ -57,9 +57,9 @@ def capsules_source(module: CythonModule) -> str:
     library, capsules = module.library, module.capsules
     lines = [
         "/* Written by the generator from CUDA's headers and api/. */",
-        '#include "capsules.h"',
+        '#include "modules/capsules.h"',
         f'#include "{library.name}_symbols.h"',
-        f'#include "{library.special}"' if library.special else "",
+        f'#include "{library.name}/hooks.h"',
         "static cl_capsule_module module;",
         *(_trampoline(module, capsule, index) for index, capsule in enumerate(capsules)),
         "static const cl_capsule capsules[] = {",

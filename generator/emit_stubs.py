@@ -1,4 +1,4 @@
-"""Writes a module's .pyi from the model, and from api/stubs/MODULE.pyi for what is written by hand in C."""
+"""Writes a module's .pyi from the model, and from api/LIBRARY/MODULE.pyi for what is written by hand in C."""
 
 import ast
 import keyword
@@ -73,7 +73,7 @@ def _source(nodes: Iterable[ast.stmt]) -> str:
 class _StubWriter:
     def __init__(self, library: Library, module: Module) -> None:
         self.library, self.module, self.annotations = library, module, Annotations(module)
-        path = ROOT / "api/stubs" / f"{module.name.removeprefix('cuda.bindings.')}.pyi"
+        path = ROOT / "api" / library.name / f"{module.name.removeprefix('cuda.bindings.')}.pyi"
         nodes = ast.parse(path.read_text(encoding="utf-8")).body if path.exists() else []
         self.by_hand = _by_name(nodes)
         self.imports = [ast.unparse(node) for node in self.by_hand.pop("", [])]

@@ -1,6 +1,7 @@
 """Reads a library's headers: `cc -E`, then pycparser, then the shapes of ctype.py."""
 
 import functools
+import hashlib
 import importlib.util
 import os
 import shlex
@@ -44,6 +45,13 @@ def cuda_root() -> Path:
         if (Path(location) / "cu13/include/cuda.h").exists():
             return Path(location) / "cu13"
     raise GeneratorError("CUDA's headers are missing: install the build requirements in pyproject.toml")
+
+
+def headers_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted((cuda_root() / "include").glob("*.h")) + sorted((cuda_root() / "include/crt").glob("*.h")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
 
 
 def compiler() -> list[str]:

@@ -1,6 +1,6 @@
 """The typed model of a library and its Python modules. The emitters read nothing else.
 
-Forms, flags and kinds are the names in src/engine/tables.h and kinds.h, in lower case and without prefix.
+Forms, flags and kinds are the names in src/values/tables.h and kinds.h, in lower case and without prefix.
 Expressions are C, over the names of the sibling parameters or members.
 """
 
@@ -184,4 +184,3 @@ class Library:
     symbols: list[Symbol]
     modules: list[Module]
     fields: dict[str, str]  # field of cl_library -> C expression
-    special: str  # the header in src/special that declares the C names in its file of api/

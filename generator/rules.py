@@ -31,12 +31,12 @@ _NAMED_KEYS = {
     "variants": "of prototype dialect",
     "groups": "members prefix suffix type doc",
 }
-_LIBRARY_KEYS = """name install file soname headers defines status versioned special sources links archives
+_LIBRARY_KEYS = """name install file soname headers defines status versioned links archives
     archive_sources resolve version describe too_small keep_gil"""
 
 
 def libraries() -> list[str]:
-    return sorted(path.stem for path in (ROOT / "api").glob("*.toml"))
+    return sorted(path.parent.name for path in ROOT.glob("api/*/table.toml"))
 
 
 def expand(pattern: str) -> list[str]:
@@ -60,7 +60,8 @@ def matches(pattern: str, name: str) -> bool:
 class Rules:
     def __init__(self, library: str) -> None:
         self.name = library
-        self.tables: dict[str, Options] = tomllib.loads((ROOT / f"api/{library}.toml").read_text(encoding="utf-8"))
+        self.file = f"api/{library}/table.toml"
+        self.tables: dict[str, Options] = tomllib.loads((ROOT / self.file).read_text(encoding="utf-8"))
         self.library = self.tables["library"]
         self._used: set[tuple[str, str]] = set()
         self._check_keys("the file", self.tables, " ".join([*_KEYS, *_NAMED_KEYS, "library", "attributes"]))
@@ -75,7 +76,7 @@ class Rules:
             raise self.error(f"{where}: unknown keys {sorted(unknown)}")
 
     def error(self, message: str) -> GeneratorError:
-        return GeneratorError(f"api/{self.name}.toml: {message}")
+        return GeneratorError(f"{self.file}: {message}")
 
     def table(self, name: str) -> Options:
         return self.tables.get(name, {})

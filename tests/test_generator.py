@@ -19,7 +19,7 @@ from generator.ctype import GeneratorError
 )
 def test_a_wrong_entry_stops_the_build(tmp_path, monkeypatch, old, new, message):
     shutil.copytree(rules.ROOT / "api", tmp_path / "api")
-    path = tmp_path / "api/nvrtc.toml"
+    path = tmp_path / "api/nvrtc/table.toml"
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
     monkeypatch.setattr(rules, "ROOT", tmp_path)

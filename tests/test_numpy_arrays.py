@@ -34,9 +34,9 @@ SAME_AS_NUMPY = [
 
 
 def test_the_layout_is_that_of_numpys_header():
-    lines = ['#include "numpy_arrays.h"', "#include <numpy/ndarraytypes.h>"]
+    lines = ['#include "platform/numpy_arrays.h"', "#include <numpy/ndarraytypes.h>"]
     lines += [f'_Static_assert({claim}, "{claim}");' for claim in SAME_AS_NUMPY]
-    folders = [f"-I{item}" for item in (ROOT / "src/engine", np.get_include(), sysconfig.get_path("include"))]
+    folders = [f"-I{item}" for item in (ROOT / "src", np.get_include(), sysconfig.get_path("include"))]
     command = [*compiler(), "-fsyntax-only", "-w", *folders, "-xc", "-"]
     done = subprocess.run(command, input="\n".join(lines), text=True, capture_output=True)
     assert done.returncode == 0, done.stderr

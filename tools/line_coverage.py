@@ -1,4 +1,4 @@
-"""`line_coverage.py BUILD PERCENT` lists the lines of src/ that a build has not run, and fails below PERCENT."""
+"""`line_coverage.py BUILD PERCENT` lists the lines of C that a build has not run, and fails below PERCENT."""
 
 import collections
 import json
@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SOURCES = Path(__file__).resolve().parent.parent / "src"
+ROOT = Path(__file__).resolve().parent.parent
 
 
 def lines_run(build: Path) -> dict[Path, dict[int, bool]]:
@@ -18,7 +18,7 @@ def lines_run(build: Path) -> dict[Path, dict[int, bool]]:
     for report in map(json.loads, reports):
         for file in report["files"]:
             path = Path(report["current_working_directory"], file["file"]).resolve()
-            for line in file["lines"] if path.is_relative_to(SOURCES) else ():
+            for line in file["lines"] if {ROOT / "src", ROOT / "api"} & set(path.parents) else ():
                 found[path][line["line_number"]] |= line["count"] > 0
     return found
 
@@ -27,7 +27,7 @@ def main(build: str, least: str) -> None:
     files = lines_run(Path(build))
     for path, lines in sorted(files.items()):
         if missed := sorted(number for number, was_run in lines.items() if not was_run):
-            print(f"{path.relative_to(SOURCES.parent)}: never run:", *missed)
+            print(f"{path.relative_to(ROOT)}: never run:", *missed)
     every = [was_run for lines in files.values() for was_run in lines.values()]
     percent = 100 * sum(every) / len(every)
     print(f"{sum(every)} of {len(every)} lines were run: {percent:.1f}%")

@@ -1,6 +1,6 @@
 /* cuda/bindings/__init__.<tag>.so. Python prefers it to the __init__.py that NVIDIA's wheel puts beside it,
    and culean._switch then decides which of the two packages this module becomes. */
-#include "cpython.h"
+#include "platform/cpython.h"
 
 static PyObject *call_switch(const char *function, PyObject *argument) {
     PyObject *chooser = PyImport_ImportModule("culean._switch");

@@ -1,7 +1,7 @@
 /* Converts numbers and structs to the bytes of a kernel parameter. Nothing is truncated or wrapped. */
-#include "by_value.h"
+#include "launch/by_value.h"
 
-#include "errors.h"
+#include "values/errors.h"
 
 /* An array of one element converts to a number, but waits for the GPU to do so, and is more likely misplaced. */
 static bool has_length(PyObject *object) {

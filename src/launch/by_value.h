@@ -2,8 +2,8 @@
 #ifndef CULEAN_BY_VALUE_H
 #define CULEAN_BY_VALUE_H
 
-#include "signature.h"
-#include "values.h"
+#include "launch/signature.h"
+#include "values/values.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Chooses the context of a launch: the kernel's own, the stream's, the thread's or that of the arguments' memory. */
-#include "launch.h"
+#include "launch/launch.h"
 
 /* The first reference to each device's is kept for good, as the CUDA runtime keeps its own. */
 static int primary_context(CUdevice device, CUcontext *out) {

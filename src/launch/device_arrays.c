@@ -1,10 +1,10 @@
 /* Sends each pointer argument to its protocol's reader, and checks what that finds. */
-#include "device_arrays.h"
+#include "launch/device_arrays.h"
 
-#include "by_value.h"
-#include "errors.h"
-#include "objects.h"
-#include "torch_tensors.h"
+#include "launch/by_value.h"
+#include "launch/objects.h"
+#include "launch/torch_tensors.h"
+#include "values/errors.h"
 
 int cl_refuse_memory(PyObject *object, const char *place) {
     return cl_refuse(PyExc_TypeError, "expected an array on the GPU, got a %s in %s: copy it to the GPU first",

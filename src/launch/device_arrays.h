@@ -2,11 +2,11 @@
 #ifndef CULEAN_DEVICE_ARRAYS_H
 #define CULEAN_DEVICE_ARRAYS_H
 
-#include "arena.h"
-#include "errors.h"
-#include "protocols.h"
-#include "signature.h"
-#include "streams.h"
+#include "launch/protocols.h"
+#include "launch/signature.h"
+#include "launch/streams.h"
+#include "values/arena.h"
+#include "values/errors.h"
 
 /* What the pointers of one launch have in common. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef CULEAN_DLPACK_H
 #define CULEAN_DLPACK_H
 
-#include "cpython.h"
+#include "platform/cpython.h"
 
 enum { CL_DLPACK_MAJOR = 1, CL_DLPACK_READ_ONLY = 1 << 0, CL_DLPACK_COPIED = 1 << 1 };
 

@@ -1,7 +1,7 @@
 /* Words the exception for a failed driver call. */
-#include "driver_calls.h"
+#include "launch/driver_calls.h"
 
-#include "errors.h"
+#include "values/errors.h"
 
 int cl_driver_failed(const char *function, int status) { return cl_driver_failed_because(function, status, NULL); }
 

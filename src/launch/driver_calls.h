@@ -2,8 +2,8 @@
 #ifndef CULEAN_DRIVER_CALLS_H
 #define CULEAN_DRIVER_CALLS_H
 
+#include "call/library.h"
 #include "driver_symbols.h"
-#include "library.h"
 
 /* In place of a status: the function could not be loaded, and an exception says so. */
 enum { CL_NOT_LOADED = -1 };

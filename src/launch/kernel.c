@@ -1,10 +1,10 @@
 /* The Kernel class and its module: makes and copies Kernels, checking the signature against the real function. */
-#include "launch.h"
+#include "launch/launch.h"
 
-#include "by_value.h"
-#include "errors.h"
-#include "objects.h"
-#include "trace.h"
+#include "launch/by_value.h"
+#include "launch/objects.h"
+#include "modules/trace.h"
+#include "values/errors.h"
 
 static PyTypeObject kernel_type;
 

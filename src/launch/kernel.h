@@ -5,8 +5,8 @@
 #ifndef CULEAN_KERNEL_H
 #define CULEAN_KERNEL_H
 
-#include "driver_calls.h"
-#include "signature.h"
+#include "launch/driver_calls.h"
+#include "launch/signature.h"
 
 /* Devices beyond these work, but are asked for the function's limits at each launch. */
 enum { CL_KNOWN_DEVICES = 32 };

@@ -1,11 +1,11 @@
 /* One call of a Kernel: reads its configuration and arguments, and launches it. */
-#include "launch.h"
+#include "launch/launch.h"
 
-#include "arguments.h"
-#include "by_value.h"
-#include "errors.h"
-#include "libraries.h"
-#include "objects.h"
+#include "launch/by_value.h"
+#include "launch/libraries.h"
+#include "launch/objects.h"
+#include "values/arguments.h"
+#include "values/errors.h"
 
 /* ---- The configuration ---- */
 

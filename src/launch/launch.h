@@ -2,8 +2,8 @@
 #ifndef CULEAN_LAUNCH_H
 #define CULEAN_LAUNCH_H
 
-#include "device_arrays.h"
-#include "kernel.h"
+#include "launch/device_arrays.h"
+#include "launch/kernel.h"
 
 typedef struct {
     unsigned grid[3], block[3], cluster[3]; /* cluster[0] is 0 when none was asked for */

@@ -2,7 +2,7 @@
 #ifndef CULEAN_LIBRARIES_H
 #define CULEAN_LIBRARIES_H
 
-#include "streams.h"
+#include "launch/streams.h"
 
 enum { CL_LIBRARY_COUNT = 2 };
 

@@ -1,7 +1,7 @@
 /* The helpers of objects.h. */
-#include "objects.h"
+#include "launch/objects.h"
 
-#include "by_value.h"
+#include "launch/by_value.h"
 
 const cl_type cl_type_ordinal = {"a device's number", .flags = CL_SIGNED, CL_RANGE(int32_t)};
 const cl_type cl_type_extent = {"an extent or stride", .flags = CL_SIGNED, CL_RANGE(int64_t)};

@@ -2,7 +2,7 @@
 #ifndef CULEAN_OBJECTS_H
 #define CULEAN_OBJECTS_H
 
-#include "errors.h"
+#include "values/errors.h"
 
 /* The interned str for a literal, borrowed. NULL with MemoryError. */
 #define CL_NAME(text)                                                                                                  \

@@ -1,9 +1,9 @@
 /* Looks at each class once, and picks the quickest protocol that tells enough. */
-#include "protocols.h"
+#include "launch/protocols.h"
 
-#include "errors.h"
-#include "handles.h"
-#include "objects.h"
+#include "launch/objects.h"
+#include "values/errors.h"
+#include "values/handles.h"
 
 const cl_protocol *_Atomic cl_protocols[CL_PROTOCOL_SLOTS + CL_PROTOCOL_PROBES];
 

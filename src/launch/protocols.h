@@ -2,7 +2,7 @@
 #ifndef CULEAN_PROTOCOLS_H
 #define CULEAN_PROTOCOLS_H
 
-#include "dlpack.h"
+#include "launch/dlpack.h"
 
 typedef enum {
     CL_FROM_INTEGER,

@@ -1,10 +1,10 @@
 /* Reads arrays through DLPack: its table of C functions, or the capsule from __dlpack__. */
-#include "device_arrays.h"
+#include "launch/device_arrays.h"
 
-#include "by_value.h"
-#include "errors.h"
-#include "objects.h"
-#include "torch_tensors.h"
+#include "launch/by_value.h"
+#include "launch/objects.h"
+#include "launch/torch_tensors.h"
+#include "values/errors.h"
 
 static int check_device_type(PyObject *object, int64_t type) {
     if (type == CL_DLPACK_CUDA || type == CL_DLPACK_CPU || type == CL_DLPACK_CUDA_HOST ||

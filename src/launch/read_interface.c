@@ -1,10 +1,10 @@
 /* Reads arrays that describe themselves as NumPy does: through an array interface, or CuPy's attributes. */
-#include "device_arrays.h"
+#include "launch/device_arrays.h"
 
-#include "by_value.h"
-#include "errors.h"
-#include "libraries.h"
-#include "objects.h"
+#include "launch/by_value.h"
+#include "launch/libraries.h"
+#include "launch/objects.h"
+#include "values/errors.h"
 
 /* `strides` is in bytes, or None for C order. */
 static int read_layout(PyObject *shape, PyObject *strides, uint64_t item_size, cl_device_array *array) {

@@ -1,5 +1,5 @@
 /* Says which limit a launch broke. The driver is the judge, and this runs only after it has refused. */
-#include "launch.h"
+#include "launch/launch.h"
 
 typedef struct {
     const cl_launch *launch;

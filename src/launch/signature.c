@@ -1,8 +1,8 @@
 /* Parses signatures: parameters between commas, each `[name:] [const] [strided] [*]type`. */
-#include "signature.h"
+#include "launch/signature.h"
 
-#include "dlpack.h"
-#include "errors.h"
+#include "launch/dlpack.h"
+#include "values/errors.h"
 
 #define SIGNED(name, T, dtype) {{name, .flags = CL_SIGNED, CL_RANGE(T)}, CL_PASS_INTEGER, CL_DLPACK_INT, 'i', dtype}
 #define UNSIGNED(name, T, dtype) {{name, CL_RANGE(T)}, CL_PASS_INTEGER, CL_DLPACK_UINT, 'u', dtype}

@@ -2,7 +2,7 @@
 #ifndef CULEAN_SIGNATURE_H
 #define CULEAN_SIGNATURE_H
 
-#include "tables.h"
+#include "values/tables.h"
 
 /* How an argument becomes bytes. */
 typedef enum {

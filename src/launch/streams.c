@@ -1,9 +1,9 @@
 /* Takes streams from Python, and makes one wait for another. */
-#include "streams.h"
+#include "launch/streams.h"
 
-#include "by_value.h"
-#include "errors.h"
-#include "objects.h"
+#include "launch/by_value.h"
+#include "launch/objects.h"
+#include "values/errors.h"
 
 /* The protocol is a method that returns (0, address). Its first users made it a property. */
 static int stream_from_protocol(PyObject *attribute, cl_value *out) {

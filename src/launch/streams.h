@@ -2,7 +2,7 @@
 #ifndef CULEAN_STREAMS_H
 #define CULEAN_STREAMS_H
 
-#include "driver_calls.h"
+#include "launch/driver_calls.h"
 
 typedef struct {
     CUstream stream; /* the launch's own */

@@ -1,7 +1,7 @@
 /* Hands a launch to the driver: straight away, or after entering its context, raising limits and ordering streams. */
-#include "launch.h"
+#include "launch/launch.h"
 
-#include "torch_tensors.h"
+#include "launch/torch_tensors.h"
 
 enum { PORTABLE_CLUSTER_SIZE = 8 };
 

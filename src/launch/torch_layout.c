@@ -1,7 +1,7 @@
 /* Finds the layout of torch_layout.h in the tensors of culean._torch.sample. */
-#include "torch_layout.h"
+#include "launch/torch_layout.h"
 
-#include "objects.h"
+#include "launch/objects.h"
 
 /* torch's headers assert that a TensorImpl has at most 26 words. The other members are near their objects' starts. */
 enum { TENSOR_WORDS = 26, WORDS_BEFORE_SIZES = 8, STORAGE_WORDS = 8, COUNTER_WORDS = 3 };

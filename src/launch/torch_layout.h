@@ -6,7 +6,7 @@
 #ifndef CULEAN_TORCH_LAYOUT_H
 #define CULEAN_TORCH_LAYOUT_H
 
-#include "cpython.h"
+#include "platform/cpython.h"
 
 typedef struct {
     bool is_known;

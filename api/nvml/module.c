@@ -1,0 +1,78 @@
+/* What the nvml module has beside NVML's functions, and what its error messages need. */
+#include "nvml/hooks.h"
+
+#include "modules/module.h"
+#include "platform/system.h"
+#include "values/arguments.h"
+#include "values/errors.h"
+
+void cl_nvml_version(char *text, size_t size) {
+    char version[NVML_SYSTEM_NVML_VERSION_BUFFER_SIZE] = "";
+    __auto_type get = CL_FIND(nvml, nvmlSystemGetNVMLVersion);
+    if (get && get(version, sizeof version - 1) == NVML_SUCCESS)
+        PyOS_snprintf(text, size, "%s", version);
+}
+
+const char *cl_nvml_describe(int64_t status) {
+    __auto_type describe = CL_FIND(nvml, nvmlErrorString);
+    PyErr_Clear();
+    return describe ? describe((nvmlReturn_t)status) : NULL;
+}
+
+/* NVML converts process names with the calling thread's locale, which on WSL garbles them unless that is "C". */
+int cl_nvml_run_in_c_locale(cl_frame *frame) {
+    void *earlier = cl_system_enter_c_locale();
+    int outcome = frame->function->subject >= 0 ? cl_run_counted(frame) : cl_frame_invoke(frame);
+    cl_system_leave_c_locale(earlier);
+    return outcome;
+}
+
+static PyObject *check(PyObject *module, const cl_signature *signature, PyObject *object, nvmlReturn_t allowed) {
+    static const cl_type status_type = {.name = "int", .form = CL_INTEGER, .flags = CL_SIGNED, CL_RANGE(int)};
+    cl_value status;
+    if (cl_value_from(&status_type, object, &status) < 0) {
+        cl_error_at("%s() argument 'status'", signature->name);
+        return NULL;
+    }
+    bool passes = status.i == NVML_SUCCESS || status.i == allowed;
+    return passes ? Py_NewRef(cl_small_int(0)) : cl_raise_status(cl_module_of(module), status.i, NULL);
+}
+
+static PyObject *check_status(PyObject *module, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    CL_SIGNATURE(signature, "check_status", 1, "status");
+    PyObject *status;
+    return cl_bind(&signature, args, nargs, kwnames, &status) < 0 ? NULL
+                                                                  : check(module, &signature, status, NVML_SUCCESS);
+}
+
+static PyObject *check_status_size(PyObject *module, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+    CL_SIGNATURE(signature, "check_status_size", 1, "status");
+    PyObject *status;
+    return cl_bind(&signature, args, nargs, kwnames, &status) < 0
+               ? NULL
+               : check(module, &signature, status, NVML_ERROR_INSUFFICIENT_SIZE);
+}
+
+PyMethodDef cl_nvml_methods[] = {
+    {"check_status", CL_METHOD(check_status), CL_FAST,
+     "check_status($module, /, status)\n--\n\nRaises the exception for a status, or returns 0 for success."},
+    {"check_status_size", CL_METHOD(check_status_size), CL_FAST,
+     "check_status_size($module, /, status)\n--\n\nAs check_status, but ERROR_INSUFFICIENT_SIZE passes too."},
+    {0},
+};
+
+static int add_alias(PyObject *module, const char *alias, const char *name) {
+    PyObject *object = PyObject_GetAttrString(module, name);
+    int outcome = PyModule_AddObjectRef(module, alias, object);
+    Py_XDECREF(object);
+    return outcome;
+}
+
+int cl_nvml_finish(PyObject *module) {
+    /* Programs loop up to this number, so it stays what they were written for; the header has more links by now. */
+    enum { LINKS_IN_CUDA_BINDINGS = 18 };
+    if (add_alias(module, "MemoryError", "NvmlMemoryError") < 0 ||
+        add_alias(module, "TimeoutError", "NvmlTimeoutError") < 0)
+        return -1;
+    return PyModule_AddIntConstant(module, "NVLINK_MAX_LINKS", LINKS_IN_CUDA_BINDINGS);
+}

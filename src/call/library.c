@@ -1,0 +1,111 @@
+/* Finds libraries and symbols, and words the errors for missing ones. */
+#include "call/library.h"
+
+#include "platform/settings.h"
+#include "platform/system.h"
+#include "values/errors.h"
+
+PyObject *cl_function_not_found;
+
+int cl_libraries_ready(void) {
+    cl_function_not_found =
+        PyErr_NewExceptionWithDoc("cuda.bindings._internal.utils.FunctionNotFoundError",
+                                  "The installed library is older than the function.", PyExc_RuntimeError, NULL);
+    return cl_function_not_found ? 0 : -1;
+}
+
+/* Dependants catch pathfinder's exception class, so a missing library raises that one. At exit it raises its base. */
+static void *refuse_library(const cl_library *library, PyObject *reason) {
+    PyObject *exception = !reason             ? NULL
+                          : Py_IsFinalizing() ? Py_NewRef(PyExc_RuntimeError)
+                                              : cl_import("cuda.pathfinder", "DynamicLibNotFoundError");
+    if (exception)
+        PyErr_Format(exception, "%s could not be loaded. %s\nLooked for: %S", library->name, library->install, reason);
+    Py_XDECREF(exception);
+    Py_XDECREF(reason);
+    return NULL;
+}
+
+static void *open_from_system(const cl_library *library, const char *file) {
+    const char *reason = NULL;
+    void *handle = cl_system_open(file, &reason);
+    return handle ? handle : refuse_library(library, PyUnicode_DecodeFSDefault(reason));
+}
+
+/* Nothing can be imported by the time that Python runs its last finalizers. These are pathfinder's likeliest answers,
+   in its order: what is loaded, NVIDIA's wheel, the system's. */
+static void *open_at_exit(const cl_library *library) {
+    void *handle = cl_system_find_loaded(library->soname);
+    if (!handle)
+        handle = cl_system_open_beside("../nvidia/cu13/lib/", library->soname);
+    return handle ? handle : open_from_system(library, library->soname);
+}
+
+static void *open_with_pathfinder(const cl_library *library) {
+    PyObject *missing = cl_import("cuda.pathfinder", "DynamicLibNotFoundError");
+    PyObject *load = missing ? cl_import("cuda.pathfinder", "load_nvidia_dynamic_lib") : NULL;
+    PyObject *loaded = load ? PyObject_CallFunction(load, "s", library->name) : NULL;
+    PyObject *number = loaded ? PyObject_GetAttrString(loaded, "_handle_uint") : NULL;
+    void *handle = number ? PyLong_AsVoidPtr(number) : NULL;
+    if (load && !loaded && PyErr_ExceptionMatches(missing))
+        refuse_library(library, PyErr_GetRaisedException());
+    Py_XDECREF(number);
+    Py_XDECREF(loaded);
+    Py_XDECREF(load);
+    Py_XDECREF(missing);
+    return handle;
+}
+
+void *cl_library_open(cl_library *library) {
+    void *handle = library->handle;
+    if (!handle) {
+        handle = library->file       ? open_from_system(library, library->file)
+                 : Py_IsFinalizing() ? open_at_exit(library)
+                                     : open_with_pathfinder(library);
+        if (handle)
+            library->handle = handle;
+    }
+    return handle;
+}
+
+void *cl_library_symbol(cl_library *library, const cl_symbol *symbol) {
+    void *handle = cl_library_open(library);
+    return handle ? cl_system_symbol(handle, symbol->name) : NULL;
+}
+
+void *cl_symbol_find(cl_symbol *symbol) {
+    void *address = symbol->address;
+    if (address)
+        return address;
+    cl_library *library = symbol->library;
+    if (library->resolve)
+        address = library->resolve(library, symbol);
+    else if (!(address = cl_system_exported_symbol(symbol->name))) /* such as by a preloaded shim */
+        address = cl_library_symbol(library, symbol);
+    if (address)
+        symbol->address = address;
+    return address;
+}
+
+void *cl_symbol_require(cl_symbol *symbol) {
+    void *address = cl_symbol_find(symbol);
+    if (address || PyErr_Occurred())
+        return address;
+    const cl_library *library = symbol->library;
+    char installed[512] = "older", needed[32];
+    if (library->version)
+        library->version(installed, sizeof installed);
+    PyErr_Clear();
+    if (symbol->version)
+        PyOS_snprintf(needed, sizeof needed, "%d.%d", symbol->version / 1000, symbol->version % 1000 / 10);
+    return PyErr_Format(cl_function_not_found,
+                        "function %s is not found: it is part of version %s, and the installed %s is %s", symbol->name,
+                        symbol->version ? needed : library->headers, library->name, installed);
+}
+
+bool cl_per_thread_stream(void) {
+    static _Atomic int known = -1;
+    if (known < 0)
+        known = cl_setting("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM", false);
+    return known;
+}

@@ -1,0 +1,17 @@
+/* CULEAN_TRACE. A module's functions are wrapped as it is imported, so calls test nothing when tracing is off. */
+#ifndef CULEAN_TRACE_H
+#define CULEAN_TRACE_H
+
+#include "platform/cpython.h"
+
+/* Fixed once culean._engine is imported. */
+CL_EXPORT extern bool cl_tracing;
+
+int cl_trace_ready(void);
+/* Replaces each builtin function in a module's namespace with one that logs its calls. */
+int cl_trace_module(PyObject *module);
+/* Calls `function` and logs that under `name`, a str or an object whose str() names the call. */
+CL_EXPORT PyObject *cl_trace_call(PyObject *name, vectorcallfunc function, PyObject *self, PyObject *const *args,
+                                  size_t nargsf, PyObject *kwnames);
+
+#endif

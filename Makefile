@@ -28,7 +28,7 @@ INSTRUMENTED := $(BUILD)-instrumented
 INSTRUMENTS = -Og -g1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all --coverage
 # Under ASan, dlopen ignores its caller's run path, through which NVRTC finds its builtins.
 BUILTINS := $(abspath $(INSTRUMENTED))/builtins
-# Python frees little at exit, so leaks are left to tests/test_memory.py. STACKS=30 shows where memory came from.
+# Python frees little at exit, so leaks are left to tests/call/test_memory.py. STACKS=30 shows where memory came from.
 STACKS ?= 0
 SANITIZED = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so)" LD_LIBRARY_PATH=$(BUILTINS) PYTHONMALLOC=malloc \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16:malloc_context_size=$(STACKS) \
@@ -69,8 +69,8 @@ $(VENV)/dependants.done: pyproject.toml | $(BIN)/python
 	touch $@
 
 # The earlier releases of cuda-bindings that the tests run beside.
-$(VENV)/releases.done: tests/releases.py | $(BIN)/python
-	$(BIN)/python tests/releases.py
+$(VENV)/releases.done: tests/helpers/releases.py | $(BIN)/python
+	$(BIN)/python tests/helpers/releases.py
 	touch $@
 
 $(VENV)/%.done: pyproject.toml | $(BIN)/python

@@ -41,7 +41,7 @@ def main(name: str, pattern: str) -> None:
     side = check_side()
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.append(str(ROOT / "tests/helpers"))
     suite: Suite = importlib.import_module(f"bench.suites.{name}").SUITE
     operations = select(suite, pattern)
     fakes = [str(importlib.import_module("fake").load(library).path) for library in suite.fakes]

@@ -1,10 +1,11 @@
 import fnmatch
+from pathlib import Path
 
 import pytest
 
 # What `make sanitize` leaves out.
 _NOT_SANITIZED = (
-    # These spend their time in tools or in NVIDIA's package, and tests/stress reaches the same C.
+    # These spend their time in tools or in NVIDIA's package, and helpers/stress reaches the same C.
     "test_compare_*",
     "test_dependant*",
     "test_releases.py*",
@@ -12,6 +13,7 @@ _NOT_SANITIZED = (
     "test_docs*",
     "test_generator.py*",
     "test_install.py*",
+    "test_layers.py*",
     "test_stub*",
     "test_introspection.py::test_help_*",
 )
@@ -23,9 +25,14 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     patterns = _NOT_SANITIZED if config.getoption("sanitized") else ()
-    left_out = [item for item in items if any(fnmatch.fnmatch(item.nodeid, f"tests/{name}") for name in patterns)]
+    left_out = [item for item in items if any(fnmatch.fnmatch(item.nodeid, f"tests/*/{name}") for name in patterns)]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not any("gpu" in Path(argument).parts for argument in config.args):
+        terminalreporter.write_line("Not run: tests/gpu, which needs a process of its own. `make test` runs both.")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -50,7 +50,7 @@ FRACTIONS = (100, 10, 1)
 
 def _measure(pattern: str, rounds: int) -> None:
     """Prints the nanoseconds an item at each size, for each case."""
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.append(str(ROOT / "tests/helpers"))
     names: dict[str, Any] = {}
     exec(PRELUDE, names)
     for _, most, setup, statement in (case for case in CASES if pattern in case[0]):

@@ -53,7 +53,7 @@ def _rate(pool: ThreadPoolExecutor, loop: Callable[..., tuple[float, float]], th
 
 def _measure(pattern: str, rounds: int) -> None:
     """Prints the calls a second on one thread and on two, for each statement."""
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.append(str(ROOT / "tests/helpers"))
     __import__("fake").load("driver")
     names: dict[str, Any] = {"clock": time.perf_counter}
     exec("import ctypes, sys; from cuda.bindings import driver; import cuda.bindings._v2.driver as raising", names)

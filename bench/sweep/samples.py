@@ -11,7 +11,7 @@ from typing import Any
 
 from generator.headers import ROOT
 
-sys.path.append(str(ROOT / "tests"))
+sys.path.append(str(ROOT / "tests/helpers"))
 
 Arguments = dict[str, Any]
 # Module -> its library. cuda-bindings has no _v2.runtime to compare with.

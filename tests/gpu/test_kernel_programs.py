@@ -7,7 +7,8 @@ import culean
 import pytest
 from cuda.bindings import driver
 from support import from_device, ok, python
-from test_headers import EVERY_HEADER
+
+from tests.launch.test_headers import EVERY_HEADER
 
 SOURCE = """
 __device__ int calls;

@@ -62,7 +62,7 @@ def inspected(libraries):
 
 
 def use_consumer(folder):
-    """Checks every function of tests/cython/consumer.pyx, as built in `folder`, on fakes and real libraries."""
+    """Checks every function of cython/consumer.pyx, as built in `folder`, on fakes and real libraries."""
     driver, nvml, cufile = map(fake.load, ("driver", "nvml", "cufile"))
     sys.path.insert(0, folder)
     import consumer

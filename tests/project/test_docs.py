@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import python
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("api/**/*.md"))]
 BLOCKS = {
     f"{page.name} {index}": code

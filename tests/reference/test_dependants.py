@@ -51,7 +51,7 @@ def build(environment, source, is_cpp):
 
 @pytest.fixture(scope="module")
 def consumer(environment):
-    source = Path(shutil.copy(compare.TESTS / "cython/consumer.pyx", environment.folder))
+    source = Path(shutil.copy(compare.HELPERS / "cython/consumer.pyx", environment.folder))
     # NVIDIA's files need C++, and culean's do not.
     build(environment, source, is_cpp=environment.has_nvidia)
     return str(environment.folder)

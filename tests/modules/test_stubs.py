@@ -12,7 +12,7 @@ from compare import environment
 from environments import only_culean
 from stubs import FOLDER, functions_in, generated_modules
 
-HERE = Path(__file__).parent / "stubs"
+HERE = Path(__file__).parents[1] / "helpers/stubs"
 PROGRAMS = [*sorted(HERE.glob("*_program.py")), *sorted((HERE.parent.parent / "examples").glob("*.py"))]
 
 

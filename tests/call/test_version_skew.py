@@ -135,7 +135,7 @@ def test_a_library_that_lacks_a_function_says_which(tmp_path, module, source, ca
 
 # These run in a process of their own, since a library's fake cannot be taken out again.
 def in_child(scenario):
-    python(f"import test_version_skew; test_version_skew.{scenario.__name__}()", PYTHONMALLOC="debug")
+    python(f"from tests.call import test_version_skew; test_version_skew.{scenario.__name__}()", PYTHONMALLOC="debug")
 
 
 def unknown_statuses():

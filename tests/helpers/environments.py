@@ -9,7 +9,7 @@ import venv
 from pathlib import Path
 
 import culean
-from compare import TESTS
+from compare import HELPERS
 from releases import BOOTSTRAP
 
 SITE = Path(culean.__file__).parent.parent
@@ -42,7 +42,7 @@ class Environment:
     def python(self, code, *options, check=True, **settings):
         """Runs code that can import the tests' helpers. Returns the finished process."""
         variables = {name: value for name, value in os.environ.items() if name != "CULEAN"}
-        variables |= {"PYTHONPATH": f"{TESTS}{os.pathsep}{TESTS.parent}", **settings}
+        variables |= {"PYTHONPATH": f"{HELPERS}{os.pathsep}{HELPERS.parents[1]}", **settings}
         command = [self.executable, *options, "-c", textwrap.dedent(code)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=variables, cwd=self.folder)
         assert not check or done.returncode == 0, f"exit {done.returncode}\n{done.stdout}{done.stderr}"

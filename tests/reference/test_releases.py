@@ -34,7 +34,7 @@ MAY_BE_MISSING = [
 def settings_of(release):
     if release == "installed":
         return {}
-    assert folder_of(release).is_dir(), "python tests/releases.py installs it"
+    assert folder_of(release).is_dir(), "python tests/helpers/releases.py installs it"
     return {"first": folder_of(release)}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import python
 
-LINES = (Path(__file__).parent / "data/v2_names.txt").read_text(encoding="utf-8").splitlines()
+LINES = (Path(__file__).parents[1] / "helpers/data/v2_names.txt").read_text(encoding="utf-8").splitlines()
 ROWS = [line.split() for line in LINES if line[0] != "#"]
 RENAMED_MEMBERS = {"IF_": "IF"}
 

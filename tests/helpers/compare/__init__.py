@@ -11,12 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-TESTS = Path(__file__).parent.parent
+HELPERS = Path(__file__).parent.parent
 
 
 def environment(side="culean", first=None, **settings):
     """For a child process that can import the tests' helpers. The folder `first` starts its path."""
-    path = os.pathsep.join(map(str, filter(None, [first, TESTS, TESTS.parent, os.environ.get("PYTHONPATH")])))
+    path = os.pathsep.join(map(str, filter(None, [first, HELPERS, HELPERS.parents[1], os.environ.get("PYTHONPATH")])))
     return {**os.environ, "CULEAN": "on" if side == "culean" else "off", "PYTHONPATH": path, **settings}
 
 

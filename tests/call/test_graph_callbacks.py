@@ -365,7 +365,7 @@ def replace_in_a_node(start, kind, version):
 @pytest.mark.parametrize("kind", ["partial", "HostFunction"])
 @pytest.mark.parametrize("start", ["in_a_node", "in_a_general_node", "in_a_capture", "as_an_address"])
 def test_what_is_set_in_a_node_lives_until_no_graph_has_it(start, kind, version):
-    python(f"from test_graph_callbacks import *; replace_in_a_node({start}, {kind}, {version})")
+    python(f"from tests.call.test_graph_callbacks import *; replace_in_a_node({start}, {kind}, {version})")
 
 
 def destroy_by_capsule(graph):
@@ -407,12 +407,12 @@ def set_in_a_node_of_unknown_graph(end):
 
 @pytest.mark.parametrize("end", ["driver.cuGraphDestroy", "destroy_by_capsule", "None"])
 def test_on_a_driver_before_13_1_a_stale_note_is_not_believed_and_what_is_set_is_kept_once(end):
-    python(f"from test_graph_callbacks import *; set_in_a_node_of_unknown_graph({end})")
+    python(f"from tests.call.test_graph_callbacks import *; set_in_a_node_of_unknown_graph({end})")
 
 
 def test_on_a_driver_before_13_1_every_way_to_a_node_tells_its_graph():
     python("""
-        from test_graph_callbacks import *
+        from tests.call.test_graph_callbacks import *
         library, graphs = fake.load("driver"), Graphs()
         library.set_version(13000)
         many = range(1000, 3000)

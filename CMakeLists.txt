@@ -78,7 +78,7 @@ foreach(library IN LISTS CULEAN_LIBRARIES)
     BYPRODUCTS ${generated}/${library}_symbols.h ${generated}/${library}_symbols.c ${module_sources}
     COMMAND ${generate} ${library} ${generated}
     COMMAND ${CMAKE_COMMAND} -E touch ${generated}/${library}.stamp
-    DEPENDS api/${library}/table.toml ${generator_files} ${generated}/headers.txt
+    DEPENDS api/${library}/table.toml api/${library}/resolved.txt ${generator_files} ${generated}/headers.txt
     WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
     VERBATIM)
   add_custom_target(generate_${library} DEPENDS ${generated}/${library}.stamp)

@@ -1,9 +1,15 @@
-"""`python -m generator plan OUT` lists the build's targets; `python -m generator LIBRARY OUT` writes one's files."""
+"""usage: python -m generator COMMAND
+
+explain FUNCTION   prints the entries that apply to a function, and how each parameter is taken
+resolve            rewrites each library's resolved.txt
+plan OUT           lists the build's targets
+LIBRARY OUT        writes one library's files
+"""
 
 import sys
 from pathlib import Path
 
-from . import emit_c, emit_stubs
+from . import audit, emit_c, emit_stubs
 from .build import build_library
 from .build_cython import build_cython, module_names
 from .ctype import GeneratorError
@@ -28,6 +34,7 @@ def plan() -> dict[str, str]:
 def generate(name: str) -> dict[str, str]:
     """File names and their text. What lies under site/ is installed beside the modules."""
     library = build_library(name)
+    audit.check_resolved(library)
     files = {f"{name}_symbols.h": emit_c.symbols_header(library), f"{name}_symbols.c": emit_c.symbols_source(library)}
     for module in library.modules:
         files[f"{module.name}.c"] = emit_c.module_source(library, module)
@@ -37,7 +44,7 @@ def generate(name: str) -> dict[str, str]:
     return files | emit_stubs.stub_files(library)
 
 
-def main(target: str, folder: str) -> None:
+def write(target: str, folder: str) -> None:
     for name, text in (plan() if target == "plan" else generate(target)).items():
         path = Path(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,8 +53,24 @@ def main(target: str, folder: str) -> None:
             path.write_text(text, encoding="utf-8")
 
 
+def main(arguments: list[str]) -> None:
+    match arguments:
+        case ["resolve"]:
+            for name in libraries():
+                audit.write_resolved(build_library(name))
+        case ["explain", function]:
+            lines = [line for name in libraries() for line in audit.explain(build_library(name), function)]
+            if not lines:
+                raise GeneratorError(f"no library binds a function {function}")
+            print(*lines, sep="\n")
+        case [target, folder] if target in ("plan", *libraries()):
+            write(target, folder)
+        case _:
+            sys.exit(__doc__)
+
+
 if __name__ == "__main__":
     try:
-        main(*sys.argv[1:])
+        main(sys.argv[1:])
     except GeneratorError as error:
         sys.exit(f"error: {error}")

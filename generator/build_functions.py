@@ -201,6 +201,10 @@ class Functions:
         )
         function.call = options.get("call") or function.call
         function.run, function.subject = options.get("run") or "", options.get("subject", "")
+        if function.subject and function.subject not in [item.c_name for item in parameters]:
+            raise self.rules.error(f"{key}: its `subject` {function.subject} is no parameter")
+        if function.run and not function.subject and not self.rules.lists("without_subject", [function.run]):
+            raise self.rules.error(f"{key}: {function.run} needs a `subject`")
         function.after = options.get("after", "")
         function.doc = function_docstring(function)
         return function

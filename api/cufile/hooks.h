@@ -1,4 +1,4 @@
-/* The hand-written parts of cuFile, as api/cufile.toml names them. */
+/* The hand-written parts of cuFile, as api/cufile/table.toml names them. */
 #ifndef CULEAN_CUFILE_HOOKS_H
 #define CULEAN_CUFILE_HOOKS_H
 

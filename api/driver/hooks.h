@@ -1,4 +1,4 @@
-/* The hand-written parts of the driver API, as api/driver.toml names them. */
+/* The hand-written parts of the driver API, as api/driver/table.toml names them. */
 #ifndef CULEAN_DRIVER_HOOKS_H
 #define CULEAN_DRIVER_HOOKS_H
 

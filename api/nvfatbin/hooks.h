@@ -1,4 +1,4 @@
-/* The hand-written parts of nvFatbin, as api/nvfatbin.toml names them. */
+/* The hand-written parts of nvFatbin, as api/nvfatbin/table.toml names them. */
 #ifndef CULEAN_NVFATBIN_HOOKS_H
 #define CULEAN_NVFATBIN_HOOKS_H
 

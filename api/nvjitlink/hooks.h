@@ -1,4 +1,4 @@
-/* The hand-written parts of nvJitLink, as api/nvjitlink.toml names them. */
+/* The hand-written parts of nvJitLink, as api/nvjitlink/table.toml names them. */
 #ifndef CULEAN_NVJITLINK_HOOKS_H
 #define CULEAN_NVJITLINK_HOOKS_H
 

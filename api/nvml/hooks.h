@@ -1,4 +1,4 @@
-/* The hand-written parts of NVML, as api/nvml.toml names them. */
+/* The hand-written parts of NVML, as api/nvml/table.toml names them. */
 #ifndef CULEAN_NVML_HOOKS_H
 #define CULEAN_NVML_HOOKS_H
 

@@ -1,4 +1,4 @@
-/* The hand-written parts of NVRTC, as api/nvrtc.toml names them. */
+/* The hand-written parts of NVRTC, as api/nvrtc/table.toml names them. */
 #ifndef CULEAN_NVRTC_HOOKS_H
 #define CULEAN_NVRTC_HOOKS_H
 

@@ -1,4 +1,4 @@
-/* The hooks that api/nvvm.toml names. */
+/* The hooks that api/nvvm/table.toml names. */
 #ifndef CULEAN_NVVM_HOOKS_H
 #define CULEAN_NVVM_HOOKS_H
 

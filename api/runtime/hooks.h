@@ -1,4 +1,4 @@
-/* The hand-written parts of the runtime API, as api/runtime.toml names them. */
+/* The hand-written parts of the runtime API, as api/runtime/table.toml names them. */
 #ifndef CULEAN_RUNTIME_HOOKS_H
 #define CULEAN_RUNTIME_HOOKS_H
 

@@ -6,6 +6,10 @@
 #include "launch/torch_tensors.h"
 #include "values/errors.h"
 
+static int refuse_object(PyObject *object) {
+    return cl_refuse_type("an array on the GPU, a CUdeviceptr, an address or None", object);
+}
+
 int cl_refuse_memory(PyObject *object, const char *place) {
     return cl_refuse(PyExc_TypeError, "expected an array on the GPU, got a %s in %s: copy it to the GPU first",
                      Py_TYPE(object)->tp_name, place);
@@ -65,7 +69,7 @@ static __attribute__((noinline)) int read_object(cl_launch_arrays *arrays, const
         return cl_announce_capsule(arrays, object, cell);
     if (PyIndex_Check(object) && !PyBool_Check(object) && !cl_is_handle(object))
         return address_from(parameter, object, cell);
-    return cl_refuse_type("an array on the GPU, a CUdeviceptr, an address or None", object);
+    return refuse_object(object);
 }
 
 int cl_pointer_from(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *object, cl_value *cell) {
@@ -87,6 +91,8 @@ int cl_pointer_from(cl_launch_arrays *arrays, const cl_kernel_parameter *paramet
         return cl_announce_capsule(arrays, object, cell);
     case CL_FROM_HANDLE:
         return cl_handle_bits(object, cell) < 0 ? -1 : cl_check_alignment(parameter, cell->u);
+    case CL_FROM_NOTHING:
+        return refuse_object(object);
     case CL_FROM_INTEGER:
         return address_from(parameter, object, cell);
     default:

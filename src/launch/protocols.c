@@ -36,9 +36,8 @@ static int choose(PyObject *object) {
         cl_source source;
     } known[] = {
         {"numpy", "integer", CL_FROM_INTEGER}, /* which may have __dlpack__ too */
-        {"numpy", "ndarray", CL_FROM_NUMPY},
-        {"cupy", "ndarray", CL_FROM_CUPY},
-        {"cuda.core", "Buffer", CL_FROM_BUFFER},
+        {"numpy", "generic", CL_FROM_NOTHING}, {"numpy", "ndarray", CL_FROM_NUMPY},
+        {"cupy", "ndarray", CL_FROM_CUPY},     {"cuda.core", "Buffer", CL_FROM_BUFFER},
     };
     if (PyLong_CheckExact(object))
         return CL_FROM_INTEGER;

@@ -6,6 +6,7 @@
 
 typedef enum {
     CL_FROM_INTEGER,
+    CL_FROM_NOTHING,  /* any other NumPy scalar, which has __dlpack__ in newer releases */
     CL_FROM_HANDLE,   /* CUdeviceptr */
     CL_FROM_EXCHANGE, /* DLPack's table of C functions */
     CL_FROM_CUPY,     /* its attributes */

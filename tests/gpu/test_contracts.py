@@ -5,8 +5,9 @@ import weakref
 
 import pytest
 from cuda.bindings import driver, runtime
-from gpu.test_host_functions import Counter, built
 from support import compile_cubin, is_kept, is_released, ok, python
+
+from tests.gpu.test_host_functions import Counter, built
 
 PTX = b".version 7.8\n.target sm_75\n.address_size 64\n.visible .entry nothing(){ret;}\n"
 NODE = driver.CUgraphNodeType

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -18,7 +19,10 @@ if "culean" in runtime.__file__:
 """
 
 
-@pytest.mark.skipif(not sysconfig.get_config_var("Py_ENABLE_SHARED"), reason="PyInstaller needs a shared libpython")
+LIBPYTHON = list(Path(sysconfig.get_config_var("LIBDIR")).glob("libpython*.so*"))
+
+
+@pytest.mark.skipif(not LIBPYTHON, reason="PyInstaller needs a shared libpython")
 def test_it_runs_on_either_package(tmp_path):
     (tmp_path / "app.py").write_text(PROGRAM)
     settings = {name: value for name, value in os.environ.items() if name != "CULEAN"}

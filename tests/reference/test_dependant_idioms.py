@@ -5,7 +5,6 @@ import importlib.metadata
 import inspect
 import pickle
 import struct
-import sysconfig
 import uuid
 
 import fake
@@ -491,11 +490,15 @@ def test_a_native_destructor_and_its_data_reach_cuda_unwrapped(fake_runtime):
 # ---- The packages themselves ----
 
 on_both = pytest.mark.parametrize("side", ["culean", "reference"])
-needs_gil = pytest.mark.skipif(bool(sysconfig.get_config_var("Py_GIL_DISABLED")), reason="no free-threaded wheel")
+
+
+def needs(distribution):
+    is_missing = not list(importlib.metadata.distributions(name=distribution))
+    return pytest.mark.skipif(is_missing, reason=f"{distribution} is not installed")
 
 
 @on_both
-@needs_gil
+@needs("rmm-cu13")
 def test_rmm_adopts_a_stream_and_copies_on_it(side):
     # RMM's compiled code takes cudaMemcpyAsync from cyruntime.
     code = """
@@ -516,6 +519,7 @@ def test_rmm_adopts_a_stream_and_copies_on_it(side):
 
 
 @on_both
+@needs("nccl4py")
 def test_nccl4py_takes_a_stream(side):
     code = """
         from cuda.bindings import driver, runtime
@@ -544,6 +548,7 @@ def test_nvmath_takes_a_share_of_a_devices_memory(side):
 
 
 @on_both
+@needs("ml-dtypes")
 def test_tritons_client_shares_an_array(side):
     code = """
         import base64, ctypes, fake, numpy

@@ -20,6 +20,7 @@ MAY_DIFFER = [
 MAY_BE_MISSING = [
     r"(driver|runtime|nvrtc|nvml|cufile|nvvm|nvjitlink|nvfatbin|_v2\.\w+) __pyx_capi__ \w+",
     r"\S+ \w+ __(pyx_vtable|reduce_cython|setstate_cython|release_buffer|weakref)__",  # Cython's own, and slots
+    r"\S+ \w+ (type )?__(firstlineno|static_attributes)__",  # what Python notes about a class statement
     r"(driver|runtime|nvrtc) \w+ __setstate__",  # it raises there
     # Its generator's helpers
     r"\S+ (_Helper\w+|_InputVoidPtrPtrHelper|_dict_\w+|_FastEnum|_IntEnum|_driver|cudaBindings\w+Global)",

@@ -60,6 +60,8 @@ add_library(engine SHARED ${engine_sources})
 set_target_properties(engine PROPERTIES PREFIX "" OUTPUT_NAME _engine SUFFIX .${Python_SOABI}.so)
 check_ipo_supported(RESULT has_link_time_optimisation)
 set_target_properties(engine PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${has_link_time_optimisation})
+# Otherwise a change anywhere moves the hot functions across cache lines, and their calls by about 10 ns.
+target_compile_options(engine PRIVATE -falign-functions=64)
 target_include_directories(engine PUBLIC src)
 target_link_libraries(engine PUBLIC Python::Module PRIVATE ${CMAKE_DL_LIBS} pthread)
 culean_install(engine culean)

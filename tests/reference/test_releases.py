@@ -1,10 +1,13 @@
 """Beside each release that culean stands in for, it has that release's version, metadata and names."""
 
 import functools
+import importlib
+import pickle
 import re
 
 import pytest
 from compare import both, run, surface
+from culean._engine import FastEnumMetaclass
 from releases import AVAILABLE, folder_of
 from support import python
 
@@ -129,3 +132,19 @@ def test_what_the_release_has_pickled_opens(release):
     """
     python(code)
     python(code, **settings_of(release))
+
+
+@pytest.mark.parametrize("release", AVAILABLE)
+def test_every_enum_member_that_is_pickled_beside_the_newest_release_opens_beside_an_earlier_one(release, tmp_path):
+    modules = map(importlib.import_module, [f"cuda.bindings.{name}" for name in ("driver", "runtime", "nvrtc", "nvml")])
+    members = [
+        item
+        for module in modules
+        for cls in vars(module).values()
+        if isinstance(cls, FastEnumMetaclass)
+        for item in cls
+    ]
+    (path := tmp_path / "members").write_bytes(pickle.dumps(members))
+    code = f"import pickle; print(*map(int, pickle.load(open({str(path)!r}, 'rb'))))"
+    assert len(members) > 2000
+    assert python(code, **settings_of(release)).stdout.split() == [str(int(item)) for item in members]

@@ -38,7 +38,8 @@ def writing(**outputs):
 def seen_during(library, look, function, *arguments, **keywords):
     """What `look(call)` finds while the one call that `function` makes is in progress."""
     seen = []
-    with library.answering(lambda call: seen.append(look(call))):
+    # While any host node has a relay, a node that changes is first asked for its type.
+    with library.answering(lambda call: None if call.name == "cuGraphNodeGetType" else seen.append(look(call))):
         ok(function(*arguments, **keywords))
     (found,) = seen
     return found

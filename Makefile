@@ -62,7 +62,7 @@ format: $(VENV)/lint.done
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-# Without their own needs, which are CUDA's libraries. CI's Python has wheels for all of them.
+# Without their own needs, which are CUDA's libraries. Not all have wheels for every Python.
 $(VENV)/dependants.done: pyproject.toml | $(BIN)/python
 	$(BIN)/python tools/requirements.py dependants | xargs -n 1 $(BIN)/python -m pip install --quiet --no-deps --only-binary=:all: \
 		|| echo "Some dependants have no wheel for this Python. Their tests will skip."

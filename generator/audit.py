@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from .ctype import GeneratorError, Pointer
 from .headers import ROOT
 from .model import Function, Library, Parameter
-from .rules import Rules
+from .rules import DIRECTIONS, Rules
 
-_DIRECTIONS = {(True, False): "in", (False, True): "out", (True, True): "inout", (False, False): "hidden"}
+_DIRECTIONS = {roles: name for name, roles in DIRECTIONS.items()}
 
 
 def _classification(parameter: Parameter) -> str:

@@ -7,10 +7,9 @@ from .build_types import Types, pointer_flags
 from .ctype import CType, Declaration, Named, Pointer, is_const
 from .docstrings import function_docstring
 from .model import Attribute, Function, Parameter, Symbol, Type
-from .rules import Options, matches
+from .rules import DIRECTIONS, Options, matches
 from .spread import spread
 
-_DIRECTIONS = {"in": (True, False), "out": (False, True), "inout": (True, True), "hidden": (False, False)}
 _Shape = tuple[Type, str, str]  # type, kind, direction
 
 
@@ -112,7 +111,7 @@ class Functions:
         name = self.types.snake_case(declaration.name) if self.types.raising else declaration.name
         name = options.get("name") or names.unreserved(name, self.types.options.get("reserved_parameters", ()))
         parameter = Parameter(name, declaration.name, declaration.type, shape, options.get("kind") or kind)
-        parameter.is_argument, parameter.is_result = _DIRECTIONS[options.get("direction") or direction]
+        parameter.is_argument, parameter.is_result = DIRECTIONS[options.get("direction") or direction]
         parameter.default, parameter.annotation = options.get("default"), options.get("annotation", "")
         parameter.length, parameter.filled = options.get("length") or "", options.get("filled") or ""
         parameter.on_host, parameter.on_failure = options.get("on_host", ""), options.get("on_failure", "")

@@ -14,6 +14,8 @@ from .headers import ROOT
 Options = dict[str, Any]
 
 DIALECTS = ("status", "raising")
+# Whether a parameter is an argument, and whether it is a result.
+DIRECTIONS = {"in": (True, False), "out": (False, True), "inout": (True, True), "hidden": (False, False)}
 POINTER_FLAGS = {"in_place", "optional", "retained", "takes_address", "path", "takes_bytes", "required", "written"}
 _SHAPE = f"name type container length sets callback address annotation {' '.join(POINTER_FLAGS)}"
 # The keys that the entries of each table may have. The entries of these tables are named by patterns.
@@ -42,7 +44,7 @@ _VALUES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     **dict.fromkeys(("exclude", "on_host"), ("true or text", lambda value: value is True or isinstance(value, str))),
     **dict.fromkeys(("takes", "gives", "order", "also"), ("a list", lambda value: isinstance(value, list))),
     "version": ("an int", lambda value: type(value) is int),
-    "direction": ("in, out, inout or hidden", lambda value: value in ("in", "out", "inout", "hidden")),
+    "direction": ("in, out, inout or hidden", lambda value: value in list(DIRECTIONS)),
     "container": ("list, numpy, memoryview or structs", lambda value: value in _CONTAINERS),
     # A call borrows its default, which is safe only for the ints that CPython keeps for good.
     "default": ('an int from -5 to 256, or "None"', lambda value: value in ("None", *range(-5, 257))),

@@ -14,8 +14,9 @@ from typing import Any
 
 import culean
 from cuda.bindings import driver
+from culean import _switch
 
-from generator.headers import include_folders
+from generator.parse.toolkits import Toolkit
 
 from . import Operation, Suite, native
 
@@ -92,7 +93,7 @@ def build_tvm_launcher(cubin: bytes) -> Any:
         cpp_sources=TVM_SOURCE,
         functions=["load", "launch"],
         extra_cflags=["-DTVM_FFI_CUBIN_LAUNCHER_USE_DRIVER_API=1"],
-        extra_include_paths=list(map(str, include_folders())),
+        extra_include_paths=list(map(str, Toolkit(_switch.settle()).include_folders)),
     )
     module.load(cubin)
     return module.launch

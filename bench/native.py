@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-from generator.headers import compiler, cuda_root, include_folders
+from culean import _switch
+
+from generator.parse.toolkits import Toolkit, compiler
 
 from . import Operation, Suite
 
@@ -54,7 +56,9 @@ def load(suite: Suite, operations: Sequence[Operation], values: dict[str, object
 def compile_module(source: str, links: Sequence[str] = ()) -> ModuleType:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "native.so")
-        folders = [f"-I{item}" for item in (sysconfig.get_paths()["include"], *include_folders())]
+        folders = [
+            f"-I{item}" for item in (sysconfig.get_paths()["include"], *Toolkit(_switch.settle()).include_folders)
+        ]
         command = [
             *compiler(),
             "-O2",
@@ -67,7 +71,7 @@ def compile_module(source: str, links: Sequence[str] = ()) -> ModuleType:
             "-",
             "-xnone",
         ]
-        command += ["-o", str(path), f"-L{cuda_root() / 'lib'}", *links]
+        command += ["-o", str(path), f"-L{Toolkit(_switch.settle()).root / 'lib'}", *links]
         subprocess.run(command, input=source, text=True, check=True)
         spec = importlib.util.spec_from_file_location("native", path)
         assert spec

@@ -11,7 +11,7 @@ import timeit
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from generator.headers import ROOT
+from generator.parse.toolkits import ROOT
 
 from . import Operation, Suite, native
 

@@ -2,9 +2,12 @@
 #include "cufile/hooks.h"
 
 #include "call/exceptions.h"
+#include "modules/module.h"
 #include "values/errors.h"
 
 #include <errno.h>
+
+extern cl_module cl_module_driver;
 
 static _Thread_local CUresult driver_status;
 static PyObject *_Atomic statuses; /* the driver's enum */
@@ -15,17 +18,19 @@ int64_t cl_cufile_failure(CUfileError_t error) {
     return status < -CUFILEOP_BASE_ERR ? -status : status;
 }
 
-int cl_run_transfer(cl_frame *frame) {
-    const cl_function *function = frame->function;
-    void *address = cl_symbol_address(function->symbol);
+/* Returns errno, which taking the GIL may change. */
+static int transfer(cl_frame *frame, void *address) {
+    errno = 0;
+    frame->function->call(address, frame->values);
+    return errno;
+}
+
+int cl_cufile_transfer(cl_frame *frame, cl_slot returned) {
+    void *address = cl_symbol_address(frame->function->symbol);
     if (!address)
         return -1;
-    PyThreadState *thread = PyEval_SaveThread();
-    errno = 0;
-    function->call(address, frame->values);
-    int64_t result = frame->cells[function->count - 1].i;
-    int reason = result == -1 ? errno : 0;
-    PyEval_RestoreThread(thread);
+    int reason = CL_WITHOUT_GIL(transfer(frame, address));
+    int64_t result = frame->cells[returned.at].i;
     frame->status = 0;
     if (CL_LIKELY(result >= 0))
         return 0;
@@ -86,7 +91,7 @@ PyType_Slot cl_cufile_error_slots[] = {
 };
 
 int cl_cufile_finish(PyObject *module) {
-    PyObject *known = cl_publish(&statuses, cl_import("cuda.bindings.driver", "CUresult"));
+    PyObject *known = statuses = (PyObject *)cl_enum_create(cl_module_type(&cl_module_driver, "CUresult"));
     PyObject *cls = known && PyModule_AddObjectRef(module, "pyCUresult", known) == 0
                         ? PyObject_GetAttrString(module, "cuFileError")
                         : NULL;

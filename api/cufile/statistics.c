@@ -4,18 +4,19 @@
 
 #include "structs/members.h"
 
-int cl_run_statistics(cl_frame *frame) {
-    char *given = frame->values[0].p;
+#if CUDA_VERSION >= 13000
+int cl_cufile_get_statistics(cl_frame *frame, cl_slot output) {
+    char *given = frame->values[output.at].p;
     if (!given)
         return cl_frame_invoke(frame);
     bool is_current = CL_FIND(cufile, cuFileReadv);
     if (!is_current && PyErr_Occurred())
         return -1;
-    size_t size = frame->function->parameters[0].type->size;
+    size_t size = frame->function->parameters[output.at].type->size;
     _Alignas(16) char written[cl_grown(size)];
-    frame->values[0].p = memset(written, 0, size);
+    frame->values[output.at].p = memset(written, 0, size);
     int outcome = cl_frame_invoke(frame);
-    frame->values[0].p = given;
+    frame->values[output.at].p = given;
     if (outcome < 0 || frame->status != 0)
         return outcome;
     if (!is_current) {
@@ -26,16 +27,17 @@ int cl_run_statistics(cl_frame *frame) {
     memcpy(given, written, size);
     return 0;
 }
+#endif
 
-int cl_run_properties(cl_frame *frame) {
+int cl_cufile_get_properties(cl_frame *frame, cl_slot output) {
     enum { SIZE = sizeof(CUfileDrvProps_t) };
-    char *given = frame->values[0].p;
-    if (frame->sizes[0] == CL_UNKNOWN)
+    char *given = frame->values[output.at].p;
+    if (frame->sizes[output.at] == CL_UNKNOWN)
         return cl_frame_invoke(frame);
     char *written = cl_arena_allocate(&frame->arena, cl_grown(SIZE));
     if (!written)
         return -1;
-    frame->values[0].p = memcpy(written, given, SIZE);
+    frame->values[output.at].p = memcpy(written, given, SIZE);
     int outcome = cl_frame_invoke(frame);
     memcpy(given, written, SIZE);
     return outcome;

@@ -18,17 +18,13 @@ static const char closing[] = "Returning ";
 static char *read_log(cl_arena *arena) {
     static _Thread_local CUlogIterator position;
     static _Thread_local bool has_position;
-    __auto_type dump = CL_FIND(driver, cuLogsDumpToMemory);
-    __auto_type find_end = dump ? CL_FIND(driver, cuLogsCurrent) : NULL;
-    char *log = find_end ? cl_arena_allocate(arena, LOG_BYTES + 1) : NULL;
+    char *log = CL_FIND(driver, cuLogsDumpToMemory) ? cl_arena_allocate(arena, LOG_BYTES + 1) : NULL;
     if (!log)
         return NULL;
     size_t size = LOG_BYTES;
     log[0] = 0;
-    PyThreadState *thread = PyEval_SaveThread();
-    CUresult status = dump(has_position ? &position : NULL, log, &size, 0);
-    has_position = status == CUDA_SUCCESS && (has_position || find_end(&position, 0) == CUDA_SUCCESS);
-    PyEval_RestoreThread(thread);
+    int status = CL_STATUS(driver, cuLogsDumpToMemory, has_position ? &position : NULL, log, &size, 0);
+    has_position = !status && (has_position || !CL_STATUS(driver, cuLogsCurrent, &position, 0));
     log[Py_MIN(size, LOG_BYTES)] = 0;
     return status == CUDA_SUCCESS ? log : NULL;
 }
@@ -76,26 +72,22 @@ static size_t gather(const cl_frame *frame, char *log) {
     return found ? found - 1 : 0;
 }
 
-void cl_driver_explain_outputs(cl_frame *frame, PyObject *error) {
-    const cl_function *function = frame->function;
-    if (function->symbol == CL_SYMBOL(driver, cuMemBatchDecompressAsync)) {
-        size_t index = *(const size_t *)frame->values[3].p;
-        if (index < frame->values[1].u)
-            cl_add_note(error, PyUnicode_FromFormat("error index: %zu", index));
-    } else if (strstr(function->symbol->name, "GraphExecUpdate")) {
-        const CUgraphExecUpdateResultInfo *info = frame->values[2].p;
-        if (info->result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
-            cl_add_note(error,
-                        PyUnicode_FromFormat("GraphExecUpdateResult(%d), error node: %zu, error from node: %zu",
-                                             (int)info->result, (size_t)info->errorNode, (size_t)info->errorFromNode));
-    }
+void cl_driver_explain_update(cl_frame *Py_UNUSED(frame), PyObject *error, int result, CUgraphNode node,
+                              CUgraphNode from_node) {
+    if (result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
+        cl_add_note(error, PyUnicode_FromFormat("GraphExecUpdateResult(%d), error node: %zu, error from node: %zu",
+                                                result, (size_t)node, (size_t)from_node));
+}
+
+void cl_driver_explain_batch(cl_frame *Py_UNUSED(frame), PyObject *error, size_t index, size_t count) {
+    if (index < count)
+        cl_add_note(error, PyUnicode_FromFormat("error index: %zu", index));
 }
 
 void cl_driver_explain(cl_frame *frame, PyObject *error) {
     /* Polling loops get this status all the time, and it is no fault. */
     if (frame->status == CUDA_ERROR_NOT_READY)
         return;
-    cl_driver_explain_outputs(frame, error);
     char *log = read_log(&frame->arena);
     size_t length = log ? gather(frame, log) : 0;
     cl_add_note(error, length ? PyUnicode_DecodeUTF8(log, (Py_ssize_t)length, "backslashreplace") : NULL);

@@ -3,8 +3,11 @@
 #define CULEAN_DRIVER_HOOKS_H
 
 #include "call/frame.h"
+#include "call/relays.h"
 #include "call/sized_source.h"
 #include "driver_symbols.h"
+
+extern cl_module cl_module_driver;
 
 /* loader.c: the hooks of cl_library. */
 void *cl_driver_resolve(cl_library *library, const cl_symbol *symbol);
@@ -13,36 +16,27 @@ const char *cl_driver_describe(int64_t status);
 
 /* Hooks that keep callbacks alive. The runtime's handles are the driver's, so they serve its calls too. */
 
-/* host_nodes.c. `subject` is the graph. */
-CL_EXPORT int cl_driver_keep_with_new_node(cl_frame *frame);
-CL_EXPORT int cl_driver_begin_recapture(cl_frame *frame);
-/* `subject` is the node, which gets new parameters or is destroyed. */
-CL_EXPORT int cl_driver_change_node(cl_frame *frame);
-/* `subject` is the node's parameters, which come out. */
-CL_EXPORT int cl_driver_read_callback(cl_frame *frame);
+/* The function and data in a node's parameters, or NULL if no Python object is behind them. */
+#define CL_HOST_CALL(parameters) (cl_frame_retained(frame) ? (cl_host_call *)&(parameters)->fn : NULL)
+#define CL_NODE_CALL(node)                                                                                             \
+    (cl_frame_retained(frame) && (int)(node)->type == CU_GRAPH_NODE_TYPE_HOST ? (cl_host_call *)&(node)->host.fn : NULL)
 
-/* node_graphs.c. An `after` for outputs of nodes, whose `second` is their graph or another of its nodes. */
-CL_EXPORT void cl_driver_note_nodes(cl_frame *frame);
-/* Before the graph is destroyed, by any route. Needs no GIL. */
-CL_EXPORT void cl_driver_forget_graph(CUgraph graph);
+/* host_nodes.c */
+int cl_driver_keep_with_new_node(cl_frame *frame, CUgraph graph, cl_host_call *call);
+int cl_driver_begin_recapture(cl_frame *frame, CUgraph graph);
+/* The node gets new parameters or is destroyed. */
+int cl_driver_change_node(cl_frame *frame, CUgraphNode node, cl_host_call *call);
+int cl_driver_read_callback(cl_frame *frame, cl_slot parameters);
 
-static inline int cl_driver_destroy_graph(cl_frame *frame) {
-    const cl_function *function = frame->function;
-    cl_driver_forget_graph(frame->values[function->subject].p);
-    return cl_frame_invoke_inline(function, frame);
-}
+/* executables.c */
+int cl_driver_update_executable(cl_frame *frame, cl_slot executable, CUgraphNode node, cl_host_call *call);
+int cl_driver_destroy_executable(cl_frame *frame, cl_slot executable);
 
-/* executables.c. `subject` is the executable graph, and in an update the node follows it. */
-CL_EXPORT int cl_driver_update_executable(cl_frame *frame);
-CL_EXPORT int cl_driver_destroy_executable(cl_frame *frame);
-
-/* lifetimes.c. `subject` is the stream. A host function and its data follow it. */
-CL_EXPORT int cl_driver_keep_with_stream(cl_frame *frame);
-CL_EXPORT int cl_driver_keep_host_function(cl_frame *frame);
-/* `subject` is the user data, and its destructor follows it. */
-CL_EXPORT int cl_driver_create_user_object(cl_frame *frame);
-/* The parameters end with the JIT options and the library options, each as keys, values and count. */
-CL_EXPORT int cl_driver_load_library(cl_frame *frame);
+/* lifetimes.c */
+int cl_driver_keep_with_stream(cl_frame *frame, CUstream stream);
+int cl_driver_keep_host_function(cl_frame *frame, CUstream stream, cl_slot function, cl_slot data);
+int cl_driver_create_user_object(cl_frame *frame, cl_slot data_slot, cl_slot destroy_slot);
+int cl_driver_load_library(cl_frame *frame, cl_slot library, bool has_options);
 
 /* `run` hooks for calls that keep the GIL. */
 
@@ -58,34 +52,31 @@ static inline bool cl_driver_attribute_waits(int64_t attribute) {
            attribute == CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE;
 }
 
-static inline int cl_driver_get_attribute(cl_frame *frame) {
-    const cl_function *function = frame->function;
-    return cl_driver_attribute_waits(frame->values[function->subject].i) ? cl_driver_invoke_without_gil(frame)
-                                                                         : cl_frame_invoke_inline(function, frame);
+static inline int cl_driver_get_attribute(cl_frame *frame, CUdevice_attribute attribute) {
+    return cl_driver_attribute_waits(attribute) ? cl_driver_invoke_without_gil(frame)
+                                                : cl_frame_invoke_inline(frame->function, frame);
 }
 
 /* A tensor of rank 1 has no strides, but the driver refuses NULL for them. */
-static inline int cl_driver_encode_tiled(cl_frame *frame) {
-    const cl_function *function = frame->function;
-    if (!frame->values[function->subject].p)
-        frame->values[function->subject].p = &frame->cells[function->subject];
-    return cl_frame_invoke_inline(function, frame);
+static inline int cl_driver_encode_tiled(cl_frame *frame, cl_slot strides) {
+    if (!frame->values[strides.at].p)
+        frame->values[strides.at].p = &frame->cells[strides.at];
+    return cl_frame_invoke_inline(frame->function, frame);
 }
 
 /* raising.c: the raising dialect's odd shapes. */
-/* A `run` that leaves the driver uncalled when the output array `subject` has room for nothing. */
-CL_EXPORT int cl_driver_fill_unless_empty(cl_frame *frame);
-/* A `run` whose `subject` is the buffer, and the pointer to its size follows it. */
-CL_EXPORT int cl_driver_dump_logs(cl_frame *frame);
-CL_EXPORT extern const cl_kind cl_kind_log_iterator;
+/* A `run` that leaves the driver uncalled when the output array has room for nothing. */
+int cl_driver_fill_unless_empty(cl_frame *frame, cl_slot output);
+int cl_driver_dump_logs(cl_frame *frame, cl_slot buffer, const size_t *size);
+extern const cl_kind cl_kind_log_iterator;
 
-/* explain.c: `explain` hooks. The first, which serves the runtime too, tells the outputs that only a failure
-   fills in. The second also quotes the driver's error log. */
-CL_EXPORT void cl_driver_explain_outputs(cl_frame *frame, PyObject *error);
-CL_EXPORT void cl_driver_explain(cl_frame *frame, PyObject *error);
+/* explain.c: `explain` hooks. Two tell the outputs that only a failure fills in, and the module's quotes the log. */
+void cl_driver_explain_update(cl_frame *frame, PyObject *error, int result, CUgraphNode node, CUgraphNode from_node);
+void cl_driver_explain_batch(cl_frame *frame, PyObject *error, size_t index, size_t count);
+void cl_driver_explain(cl_frame *frame, PyObject *error);
 
 /* methods.c */
-CL_EXPORT extern PyMethodDef cl_driver_batch_methods[], cl_driver_stream_methods[];
+extern PyMethodDef cl_driver_batch_methods[], cl_driver_stream_methods[];
 
 /* The bytes from the start of pitched memory to the end of a box at (x, y, z) in it. For a pitch or a number of rows
    that is 0, the driver takes the least that holds the box, offset included. */

@@ -15,17 +15,12 @@ void *cl_driver_invoke_with_keeper(cl_frame *frame, PyObject *object) {
 }
 
 int cl_driver_give_to_graph(CUgraph graph, void *keeper, cl_relay *relay) {
-    __auto_type create = CL_FUNCTION(driver, cuUserObjectCreate);
-    __auto_type retain = create ? CL_FUNCTION(driver, cuGraphRetainUserObject) : NULL;
-    if (!retain)
-        return -1;
     CUuserObject object = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    if (create(&object, keeper, cl_keeper_release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC) == CUDA_SUCCESS &&
-        retain(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE) == CUDA_SUCCESS && relay)
+    if (!CL_STATUS(driver, cuUserObjectCreate, &object, keeper, cl_keeper_release, 1,
+                   CU_USER_OBJECT_NO_DESTRUCTOR_SYNC) &&
+        !CL_STATUS(driver, cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE) && relay)
         relay->owner = object;
-    PyEval_RestoreThread(thread);
-    return 0;
+    return cl_outcome();
 }
 
 /* Releases the keeper once the stream has done the work that it has now. */
@@ -38,32 +33,27 @@ static int give_to_stream(CUstream stream, void *keeper, cl_relay *relay) {
         return -1;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
     CUgraph graph = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    CUresult status = inspect(stream, &capture, NULL, &graph, NULL, NULL);
-    if (status == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE)
-        enqueue(stream, cl_keeper_release, keeper);
-    PyEval_RestoreThread(thread);
-    return status == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_ACTIVE
-               ? cl_driver_give_to_graph(graph, keeper, relay)
-               : 0;
+    bool failed =
+        CL_WITHOUT_GIL(inspect(stream, &capture, NULL, &graph, NULL, NULL) ||
+                       (capture == CU_STREAM_CAPTURE_STATUS_NONE && enqueue(stream, cl_keeper_release, keeper)));
+    return !failed && capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? cl_driver_give_to_graph(graph, keeper, relay) : 0;
 }
 
-int cl_driver_keep_with_stream(cl_frame *frame) {
+int cl_driver_keep_with_stream(cl_frame *frame, CUstream stream) {
     void *keeper = cl_driver_invoke_with_keeper(frame, cl_frame_retained(frame));
-    return keeper ? give_to_stream(cl_frame_subject(frame), keeper, NULL) : cl_outcome();
+    return keeper ? give_to_stream(stream, keeper, NULL) : cl_outcome();
 }
 
 /* It gets a relay since the stream may be in capture, which makes a node of it. */
-int cl_driver_keep_host_function(cl_frame *frame) {
+int cl_driver_keep_host_function(cl_frame *frame, CUstream stream, cl_slot function, cl_slot data) {
     if (!cl_frame_retained(frame))
         return cl_frame_invoke(frame);
-    cl_value *function = &frame->values[frame->function->subject + 1], *data = function + 1;
-    cl_host_call call = {(CUhostFn)function->p, data->p};
+    cl_host_call call = {(CUhostFn)frame->values[function.at].p, frame->values[data.at].p};
     cl_relay *relay = cl_relay_insert(frame, &call);
-    function->p = (void *)call.function;
-    data->p = call.data;
+    frame->values[function.at].p = (void *)call.function;
+    frame->values[data.at].p = call.data;
     void *keeper = relay ? cl_driver_invoke_with_keeper(frame, (PyObject *)relay) : NULL;
-    return keeper ? give_to_stream(cl_frame_subject(frame), keeper, relay) : cl_outcome();
+    return keeper ? give_to_stream(stream, keeper, relay) : cl_outcome();
 }
 
 /* ---- User objects and libraries ---- */
@@ -79,8 +69,8 @@ static void destroy_user_object(void *pointer) {
     cl_keeper_release(object->keeper);
 }
 
-int cl_driver_create_user_object(cl_frame *frame) {
-    cl_value *data = &frame->values[frame->function->subject], *destroy = data + 1;
+int cl_driver_create_user_object(cl_frame *frame, cl_slot data_slot, cl_slot destroy_slot) {
+    cl_value *data = &frame->values[data_slot.at], *destroy = &frame->values[destroy_slot.at];
     PyObject *retained = cl_frame_retained(frame);
     if (!retained || !destroy->p)
         return cl_frame_invoke(frame);
@@ -98,8 +88,6 @@ int cl_driver_create_user_object(cl_frame *frame) {
 }
 
 /* Without options the driver has copied all that it needs, and the image can go. */
-int cl_driver_load_library(cl_frame *frame) {
-    const cl_value *end = frame->values + frame->function->count;
-    bool has_options = end[-1].u || end[-4].u;
-    return has_options ? cl_run_and_keep(frame) : cl_frame_invoke(frame);
+int cl_driver_load_library(cl_frame *frame, cl_slot library, bool has_options) {
+    return has_options ? cl_run_and_keep(frame, library) : cl_frame_invoke(frame);
 }

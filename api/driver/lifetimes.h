@@ -4,7 +4,6 @@
 
 #include "call/keepers.h"
 #include "call/kept.h"
-#include "call/relays.h"
 #include "driver/hooks.h"
 
 /* For a step whose NULL means either nothing more to do or an exception. */
@@ -21,16 +20,13 @@ int cl_driver_give_to_graph(CUgraph graph, void *keeper, cl_relay *relay);
 
 /* ---- host_nodes.c ---- */
 
-/* Makes a call that takes a node's parameters, with a relay in them if they have Python objects behind them. Returns
-   a keeper as cl_driver_invoke_with_keeper does. It is for `*relay`, or where that is NULL for what the frame retains.
- */
-void *cl_driver_invoke_with_relay(cl_frame *frame, cl_relay **relay);
+/* Makes a call that takes a node's parameters, with a relay in the place of `call` unless that is NULL. Returns a
+   keeper as cl_driver_invoke_with_keeper does: for `*relay`, or without one for what the frame retains. */
+void *cl_driver_invoke_with_relay(cl_frame *frame, cl_host_call *call, cl_relay **relay);
 
 /* ---- node_graphs.c ---- */
 
-/* The graph that a live node is in. NULL if that cannot be known, or with an exception. */
-CUgraph cl_driver_graph_of(cl_arena *arena, CUgraphNode node);
-/* A graph's nodes, in the arena. Returns -1 with an exception; a graph that the driver refuses has none. */
-int cl_driver_list_nodes(cl_arena *arena, CUgraph graph, CUgraphNode **nodes, size_t *count);
+/* The graph that a live host node is in. NULL if that cannot be known, or with an exception. */
+CUgraph cl_driver_graph_of(CUgraphNode node);
 
 #endif

@@ -7,8 +7,8 @@
 static const char *_Atomic stub_file;
 
 void *cl_driver_resolve(cl_library *library, const cl_symbol *symbol) {
-    bool per_thread = cl_per_thread_stream();
-    void *handle = cl_library_open(library);
+    int per_thread = cl_per_thread_stream();
+    void *handle = per_thread < 0 ? NULL : cl_library_open(library);
     if (!handle)
         return NULL;
     PFN_cuGetProcAddress_v12000 find = (PFN_cuGetProcAddress_v12000)cl_system_symbol(handle, "cuGetProcAddress_v2");
@@ -19,11 +19,9 @@ void *cl_driver_resolve(cl_library *library, const cl_symbol *symbol) {
     void *address = NULL;
     CUdriverProcAddressQueryResult outcome;
     /* The first request starts the driver's own lazy set-up, which takes its locks. */
-    PyThreadState *thread = PyEval_SaveThread();
-    CUresult status =
+    CUresult status = CL_WITHOUT_GIL(
         find(symbol->request, &address, per_thread ? symbol->per_thread_version : symbol->version,
-             per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_DEFAULT, &outcome);
-    PyEval_RestoreThread(thread);
+             per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_DEFAULT, &outcome));
     if (status == CUDA_ERROR_STUB_LIBRARY)
         stub_file = cl_system_file_of((const void *)find);
     return status == CUDA_SUCCESS ? address : NULL;

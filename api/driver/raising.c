@@ -3,24 +3,20 @@
 
 #include "call/kinds/kinds.h"
 
-int cl_driver_fill_unless_empty(cl_frame *frame) {
-    if (frame->sizes[frame->function->subject])
+int cl_driver_fill_unless_empty(cl_frame *frame, cl_slot output) {
+    if (frame->sizes[output.at])
         return cl_frame_invoke(frame);
     frame->status = CUDA_SUCCESS;
     return 0;
 }
 
 /* The size lies in the caller's memory, which can be read only once every argument has been checked. */
-int cl_driver_dump_logs(cl_frame *frame) {
-    int buffer = (uint8_t)frame->function->subject;
-    const void *pointer = frame->values[buffer + 1].p;
-    size_t size = 0;
-    if (pointer)
-        memcpy(&size, pointer, sizeof size);
-    if (cl_check_bytes(frame->sizes[buffer], size) == 0)
-        return cl_frame_invoke(frame);
-    cl_frame_failed(frame, buffer);
-    return -1;
+int cl_driver_dump_logs(cl_frame *frame, cl_slot buffer, const size_t *size) {
+    size_t needed = 0;
+    if (size)
+        memcpy(&needed, (const void *)size, sizeof needed);
+    return cl_check_bytes(frame->sizes[buffer.at], needed) < 0 ? cl_frame_failed(frame, buffer.at)
+                                                               : cl_frame_invoke(frame);
 }
 
 static int take_iterator(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {

@@ -2,7 +2,6 @@
 #ifndef CULEAN_NVFATBIN_HOOKS_H
 #define CULEAN_NVFATBIN_HOOKS_H
 
-#include "call/kinds/asked_output.h"
 #include "call/registry.h"
 #include "call/sized_source.h"
 #include "nvfatbin_symbols.h"
@@ -10,6 +9,6 @@
 void cl_nvfatbin_version(char *text, size_t size);
 const char *cl_nvfatbin_describe(int64_t status);
 /* A text output that reads as empty where the library gives a null pointer, as it does for success. */
-CL_EXPORT extern const cl_kind cl_kind_text_or_empty;
+extern const cl_kind cl_kind_text_or_empty;
 
 #endif

@@ -12,33 +12,28 @@ void cl_nvjitlink_version(char *text, size_t size) {
 }
 
 /* The library keeps the pointer, and reads it when it words an error about a symbol in that input. */
-static int keep_name(cl_frame *frame) {
-    int index = frame->function->count - 1;
-    cl_value *name = &frame->values[index];
-    if (!name->p || (name->p = (void *)cl_registry_copy_text(&cl_nvjitlink_library, frame->values[0].p, name->p)))
+static int keep_name(nvJitLinkHandle linker, cl_value *name) {
+    if (!name->p || (name->p = (void *)cl_registry_copy_text(&cl_nvjitlink_library, linker, name->p)))
         return 0;
     PyErr_NoMemory();
     return -1;
 }
 
-int cl_nvjitlink_add_data(cl_frame *frame) { return keep_name(frame) < 0 ? -1 : cl_run_without_mark(frame); }
+int cl_nvjitlink_add_data(cl_frame *frame, nvJitLinkHandle linker, cl_slot name, cl_slot data, cl_slot size) {
+    return keep_name(linker, &frame->values[name.at]) < 0 ? -1 : cl_run_without_mark(frame, data, size);
+}
 
-int cl_nvjitlink_add_file(cl_frame *frame) { return keep_name(frame) < 0 ? -1 : cl_frame_invoke(frame); }
+int cl_nvjitlink_add_file(cl_frame *frame, nvJitLinkHandle linker, cl_slot name) {
+    return keep_name(linker, &frame->values[name.at]) < 0 ? -1 : cl_frame_invoke(frame);
+}
 
-void cl_nvjitlink_explain(cl_frame *frame, PyObject *error) {
-    nvJitLinkHandle linker =
-        frame->function->symbol == CL_SYMBOL(nvjitlink, nvJitLinkCreate) ? frame->cells[0].p : NULL;
+void cl_nvjitlink_explain_creation(cl_frame *frame, PyObject *error, nvJitLinkHandle linker) {
+    size_t size = 0;
     if (!linker)
         return;
-    __auto_type destroy = CL_FIND(nvjitlink, nvJitLinkDestroy);
-    __auto_type measure = destroy ? CL_FIND(nvjitlink, nvJitLinkGetErrorLogSize) : NULL;
-    __auto_type read = measure ? CL_FIND(nvjitlink, nvJitLinkGetErrorLog) : NULL;
-    size_t size = 0;
-    bool has_log = read && measure(linker, &size) == NVJITLINK_SUCCESS;
+    bool has_log = !CL_STATUS(nvjitlink, nvJitLinkGetErrorLogSize, linker, &size);
     char *log = has_log ? cl_arena_zeroed(&frame->arena, cl_plus(size, 1)) : NULL;
-    cl_add_words(error, log && read(linker, log) == NVJITLINK_SUCCESS ? log : NULL);
-    PyThreadState *thread = PyEval_SaveThread();
-    if (destroy)
-        destroy(&linker);
-    PyEval_RestoreThread(thread);
+    cl_add_words(error, log && !CL_STATUS(nvjitlink, nvJitLinkGetErrorLog, linker, log) ? log : NULL);
+    (void)CL_STATUS(nvjitlink, nvJitLinkDestroy, &linker);
+    PyErr_Clear();
 }

@@ -163,8 +163,7 @@ static uint64_t metadata_extent(const cl_struct *given) {
     return Py_MAX(is_whole ? (uint64_t)PyByteArray_GET_SIZE(memory) : 0, given->type->size);
 }
 
-/* Both kinds of metadata end with the size of the opaque data and then that data. The library gets a copy, so
-   that no other thread can change the size after the check. */
+/* The library gets a copy, so that no other thread can change the size after the check. */
 static int take_metadata(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {
     const cl_struct *given = cl_struct_from(parameter->type, object);
     if (!given)
@@ -174,8 +173,8 @@ static int take_metadata(cl_frame *frame, const cl_parameter *parameter, int ind
     if (!copy)
         return -1;
     frame->values[index].p = memcpy(copy, given->data, extent);
-    const cl_member *data = &given->type->members[given->type->count - 1], *size = data - 1;
-    return cl_check_bytes(extent, data->offset + (uint64_t)cl_integer_load(size->type, copy + size->offset));
+    const cl_nvml_offsets *opaque = parameter->detail;
+    return cl_check_bytes(extent, opaque->data + (uint64_t)cl_integer_load(&unsigned_type, copy + opaque->size));
 }
 
 const cl_kind cl_kind_nvml_metadata = {.take = take_metadata};

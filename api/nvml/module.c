@@ -22,12 +22,19 @@ const char *cl_nvml_describe(int64_t status) {
 /* NVML converts process names with the calling thread's locale, which on WSL garbles them unless that is "C". */
 int cl_nvml_run_in_c_locale(cl_frame *frame) {
     void *earlier = cl_system_enter_c_locale();
-    int outcome = frame->function->subject >= 0 ? cl_run_counted(frame) : cl_frame_invoke(frame);
+    int outcome = cl_frame_invoke(frame);
     cl_system_leave_c_locale(earlier);
     return outcome;
 }
 
-static PyObject *check(PyObject *module, const cl_signature *signature, PyObject *object, nvmlReturn_t allowed) {
+int cl_nvml_count_in_c_locale(cl_frame *frame, cl_slot counter) {
+    void *earlier = cl_system_enter_c_locale();
+    int outcome = cl_run_counted(frame, counter);
+    cl_system_leave_c_locale(earlier);
+    return outcome;
+}
+
+static PyObject *check(const cl_signature *signature, PyObject *object, nvmlReturn_t allowed) {
     static const cl_type status_type = {.name = "int", .form = CL_INTEGER, .flags = CL_SIGNED, CL_RANGE(int)};
     cl_value status;
     if (cl_value_from(&status_type, object, &status) < 0) {
@@ -35,22 +42,22 @@ static PyObject *check(PyObject *module, const cl_signature *signature, PyObject
         return NULL;
     }
     bool passes = status.i == NVML_SUCCESS || status.i == allowed;
-    return passes ? Py_NewRef(cl_small_int(0)) : cl_raise_status(cl_module_of(module), status.i, NULL);
+    return passes ? Py_NewRef(cl_small_int(0)) : cl_raise_status(&cl_module_nvml, status.i, NULL);
 }
 
-static PyObject *check_status(PyObject *module, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+static PyObject *check_status(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
     CL_SIGNATURE(signature, "check_status", 1, "status");
     PyObject *status;
-    return cl_bind(&signature, args, nargs, kwnames, &status) < 0 ? NULL
-                                                                  : check(module, &signature, status, NVML_SUCCESS);
+    return cl_bind(&signature, args, nargs, kwnames, &status) < 0 ? NULL : check(&signature, status, NVML_SUCCESS);
 }
 
-static PyObject *check_status_size(PyObject *module, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
+static PyObject *check_status_size(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,
+                                   PyObject *kwnames) {
     CL_SIGNATURE(signature, "check_status_size", 1, "status");
     PyObject *status;
     return cl_bind(&signature, args, nargs, kwnames, &status) < 0
                ? NULL
-               : check(module, &signature, status, NVML_ERROR_INSUFFICIENT_SIZE);
+               : check(&signature, status, NVML_ERROR_INSUFFICIENT_SIZE);
 }
 
 PyMethodDef cl_nvml_methods[] = {

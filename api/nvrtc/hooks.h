@@ -7,8 +7,9 @@
 
 void cl_nvrtc_version(char *text, size_t size);
 /* The `run` of nvrtcDestroyProgram, which takes an int both as a program and as the address of a handle's cell. */
-CL_EXPORT int cl_nvrtc_destroy(cl_frame *frame);
-/* An `explain` hook: adds the compiler's log, or another function's own account, to the message. */
-CL_EXPORT void cl_nvrtc_explain(cl_frame *frame, PyObject *error);
+int cl_nvrtc_destroy(cl_frame *frame, cl_slot program);
+/* `explain` hooks: add the compiler's log, or another function's own account, to the message. */
+void cl_nvrtc_quote_log(cl_frame *frame, PyObject *error, nvrtcProgram program);
+void cl_nvrtc_quote(cl_frame *frame, PyObject *error, const char *text);
 
 #endif

@@ -2,7 +2,6 @@
 #ifndef CULEAN_NVVM_HOOKS_H
 #define CULEAN_NVVM_HOOKS_H
 
-#include "call/kinds/asked_output.h"
 #include "call/registry.h"
 #include "call/sized_source.h"
 

@@ -15,8 +15,8 @@ typedef struct {
     void *address;
 } cl_runtime_entry;
 
-/* The name stays as it is written, while the address is that of what the headers' macros make of it. */
-#define CL_RUNTIME_ENTRY(name) {#name, (void *)(name)},
+/* A symbol's name, and the address of what the headers' macros make of the name that C code calls it by. */
+#define CL_RUNTIME_ENTRY(name, called) {#name, (void *)(called)},
 
 extern const cl_runtime_entry cl_runtime_per_thread_entries[];
 

@@ -2,6 +2,7 @@
 #include "runtime/hooks.h"
 
 #include "call/kinds/kinds.h"
+#include "modules/module.h"
 #include "structs/arrays.h"
 #include "structs/structs.h"
 #include "values/errors.h"
@@ -42,25 +43,9 @@ static int prepare_attribute(cl_frame *frame, const cl_parameter *parameter, int
 
 static const cl_type *_Atomic number_type, *_Atomic fabric_type;
 
-/* The table behind one of the driver's classes, or NULL with an exception. */
-static const cl_type *driver_type(const char *name) {
-    PyObject *cls = cl_import("cuda.bindings.driver", name);
-    bool is_ours = cls && PyType_Check(cls) &&
-                   (PyType_IsSubtype((PyTypeObject *)cls, &cl_handle_type) ||
-                    PyType_IsSubtype((PyTypeObject *)cls, &cl_struct_type));
-    if (cls && !is_ours)
-        cl_refuse(PyExc_ImportError, "cuda.bindings.driver.%s has been replaced", name);
-    const cl_type *type = is_ours ? cl_class_info((PyTypeObject *)cls) : NULL;
-    Py_XDECREF(cls);
-    return type;
-}
-
 int cl_runtime_finish(PyObject *Py_UNUSED(module)) {
-    const cl_type *number = driver_type("cuuint64_t"), *fabric = number ? driver_type("CUmemFabricHandle") : NULL;
-    if (!fabric)
-        return -1;
-    number_type = number;
-    fabric_type = fabric;
+    number_type = cl_module_type(&cl_module_driver, "cuuint64_t");
+    fabric_type = cl_module_type(&cl_module_driver, "CUmemFabricHandle");
     return 0;
 }
 
@@ -76,21 +61,19 @@ static PyObject *give_attribute(cl_frame *frame, const cl_parameter *Py_UNUSED(p
 const cl_kind cl_kind_driver_attribute_out = {.prepare = prepare_attribute, .give = give_attribute};
 
 /* The pointer goes in as a member, so that the struct keeps a buffer alive and knows its size. */
-int cl_runtime_make_pitched_pointer(cl_frame *frame) {
-    frame->values[0].p = NULL;
+int cl_runtime_make_pitched_pointer(cl_frame *frame, cl_slot pointer, cl_slot result) {
+    _Static_assert(offsetof(struct cudaPitchedPtr, ptr) == 0, "the pointer is the first member");
+    frame->values[pointer.at].p = NULL;
     if (cl_frame_invoke(frame) < 0)
         return -1;
-    int result = frame->function->count - 1;
-    const cl_member *pointer = frame->function->parameters[result].type->members;
-    if (pointer->access->set(frame->objects[result], frame->objects[0], (void *)pointer) == 0)
-        return 0;
-    cl_frame_failed(frame, 0);
-    return -1;
+    const cl_member *member = frame->function->parameters[result.at].type->members;
+    int outcome = member->access->set(frame->objects[result.at], frame->objects[pointer.at], (void *)member);
+    return outcome < 0 ? cl_frame_failed(frame, pointer.at) : 0;
 }
 
 /* The header does not say that cudart copies the struct, so it gets one that lives as long as the graph. */
-int cl_runtime_begin_recapture(cl_frame *frame) {
-    int index = frame->function->subject + 1;
+int cl_runtime_begin_recapture(cl_frame *frame, CUgraph graph, cl_slot callback) {
+    int index = callback.at;
     if (frame->objects[index]) {
         size_t size = frame->function->parameters[index].type->size;
         void *copy = cl_frame_retain(frame, frame->objects[index]) < 0
@@ -100,5 +83,5 @@ int cl_runtime_begin_recapture(cl_frame *frame) {
             return -1;
         frame->values[index].p = memcpy(copy, frame->values[index].p, size);
     }
-    return cl_driver_begin_recapture(frame);
+    return cl_driver_begin_recapture(frame, graph);
 }

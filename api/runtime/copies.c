@@ -86,13 +86,9 @@ static int find_block(cl_frame *frame, cudaArray_t array, block *found) {
     *found = (block){1, 1};
     if (!array)
         return 0;
-    __auto_type inspect = CL_FUNCTION(runtime, cudaArrayGetInfo);
-    if (!inspect)
-        return -1;
     struct cudaChannelFormatDesc format = {0};
-    PyThreadState *thread = PyEval_SaveThread();
-    frame->status = inspect(&format, NULL, NULL, array);
-    PyEval_RestoreThread(thread);
+    if ((frame->status = CL_STATUS(runtime, cudaArrayGetInfo, &format, NULL, NULL, array)) == CL_NOT_LOADED)
+        return -1;
     *found = block_of(format);
     return frame->status != cudaSuccess;
 }
@@ -157,6 +153,7 @@ static int check_operation(cl_frame *frame, const cl_reading *reading, const voi
 
 /* ---- Graph nodes ---- */
 
+#if CUDART_VERSION >= 13000
 static int find_tuple(PyObject *object, void *found) {
     if (PyTuple_Check(object))
         *(PyObject **)found = object;
@@ -174,16 +171,17 @@ static int check_held_buffers(cl_frame *frame, const cl_reading *reading, void *
         return cl_error_at("member '%s'", hold->member->name);
     return 0;
 }
+#endif
 
 static int check_node(cl_frame *frame, const cl_reading *reading, const void *Py_UNUSED(other)) {
     const struct cudaGraphNodeParams *node = (const struct cudaGraphNodeParams *)reading->data;
-    if (node->type == cudaGraphNodeTypeMemcpy)
-        return check_3d_node(frame, reading, NULL);
-    if (node->type != cudaGraphNodeTypeMemcpyBatch)
-        return 0;
-    if (check_held_buffers(frame, reading, &node->memcpyBatch.srcs, 0) < 0)
-        return -1;
-    return check_held_buffers(frame, reading, &node->memcpyBatch.dsts, CL_WRITTEN);
+#if CUDART_VERSION >= 13000
+    if (node->type == cudaGraphNodeTypeMemcpyBatch)
+        return check_held_buffers(frame, reading, &node->memcpyBatch.srcs, 0) < 0
+                   ? -1
+                   : check_held_buffers(frame, reading, &node->memcpyBatch.dsts, CL_WRITTEN);
+#endif
+    return node->type == cudaGraphNodeTypeMemcpy ? check_3d_node(frame, reading, NULL) : 0;
 }
 
 const cl_runtime_extents cl_runtime_copy_3d = {check_3d}, cl_runtime_copy_3d_peer = {check_3d_peer},

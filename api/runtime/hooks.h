@@ -12,14 +12,12 @@
 void *cl_runtime_resolve(cl_library *library, const cl_symbol *symbol);
 const char *cl_runtime_describe(int64_t status);
 /* cudaRuntimeGetVersion in the machine's shared cudart, and a `run` that calls it. */
-CL_EXPORT extern cl_symbol cl_runtime_shared_version;
-CL_EXPORT int cl_runtime_ask_shared_library(cl_frame *frame);
-/* Calls `call` without the GIL on the address of `symbol`, in place of the frame's own function. */
-int cl_runtime_call(cl_frame *frame, cl_symbol *symbol, int64_t (*call)(void *address, const cl_value *values));
+extern cl_symbol cl_runtime_shared_version;
+int cl_runtime_ask_shared_library(cl_frame *frame);
 
 /* For each symbol, whether a call of it has returned. */
-CL_EXPORT extern _Atomic bool cl_runtime_started[];
-CL_EXPORT CL_COLD int cl_runtime_run_first(cl_frame *frame);
+extern _Atomic bool cl_runtime_started[];
+CL_COLD int cl_runtime_run_first(cl_frame *frame);
 
 /* A `run` for functions that keep the GIL. The first call may start the driver, which can take seconds. */
 static inline int cl_runtime_run_once_started(cl_frame *frame) {
@@ -29,38 +27,37 @@ static inline int cl_runtime_run_once_started(cl_frame *frame) {
     return cl_runtime_run_first(frame);
 }
 
-static inline int cl_runtime_get_attribute(cl_frame *frame) {
-    bool waits = cl_driver_attribute_waits(frame->values[frame->function->subject].i);
-    return waits ? cl_driver_invoke_without_gil(frame) : cl_runtime_run_once_started(frame);
+static inline int cl_runtime_get_attribute(cl_frame *frame, enum cudaDeviceAttr attribute) {
+    return cl_driver_attribute_waits(attribute) ? cl_driver_invoke_without_gil(frame)
+                                                : cl_runtime_run_once_started(frame);
 }
 
 /* ---- calls.c ---- */
 
 /* A dim3, an int, or a sequence of one to three ints. */
-CL_EXPORT extern const cl_kind cl_kind_dimensions;
+extern const cl_kind cl_kind_dimensions;
 /* An argument that the function's `run` converts. */
-CL_EXPORT extern const cl_kind cl_kind_later;
+extern const cl_kind cl_kind_later;
 /* As cl_kind_attribute_out, but a size or a fabric handle comes in the driver's class for it. */
-CL_EXPORT extern const cl_kind cl_kind_driver_attribute_out;
-/* The module's `finish`, which finds those classes. */
-CL_EXPORT int cl_runtime_finish(PyObject *module);
-CL_EXPORT int cl_runtime_make_pitched_pointer(cl_frame *frame);
-/* `subject` is the graph, and the callback's struct follows it. */
-CL_EXPORT int cl_runtime_begin_recapture(cl_frame *frame);
+extern const cl_kind cl_kind_driver_attribute_out;
+/* The module's `finish`, which finds those classes. Its handles' bases have imported the driver by then. */
+int cl_runtime_finish(PyObject *module);
+int cl_runtime_make_pitched_pointer(cl_frame *frame, cl_slot pointer, cl_slot result);
+int cl_runtime_begin_recapture(cl_frame *frame, CUgraph graph, cl_slot callback);
 
 /* ---- copies.c ---- */
 
 /* A list of addresses or buffers, whose sizes are in the list `second`. */
-CL_EXPORT extern const cl_kind cl_kind_buffers;
+extern const cl_kind cl_kind_buffers;
 /* One struct or a list of them, whose buffers are checked by the cl_runtime_extents in `detail`. */
-CL_EXPORT extern const cl_kind cl_kind_copies;
+extern const cl_kind cl_kind_copies;
 
 typedef struct {
     /* `other` is the value of the parameter's `other`, if it has one. Returns 0, or -1 with an exception. */
     int (*check)(cl_frame *frame, const cl_reading *reading, const void *other);
 } cl_runtime_extents;
 
-CL_EXPORT extern const cl_runtime_extents cl_runtime_copy_3d, cl_runtime_copy_3d_peer, cl_runtime_copy_operation,
+extern const cl_runtime_extents cl_runtime_copy_3d, cl_runtime_copy_3d_peer, cl_runtime_copy_operation,
     cl_runtime_copy_node, cl_runtime_memset_3d;
 
 /* Whether a copy of this kind may take its source, or its destination, for host memory. */
@@ -72,18 +69,19 @@ CL_EXPORT extern const cl_runtime_extents cl_runtime_copy_3d, cl_runtime_copy_3d
 
 /* A pair of a library or module and a name, which becomes the address of that variable and its size. In a
    copy, `other` is the offset, `second` the direction, and CL_WRITTEN marks the destination. */
-CL_EXPORT extern const cl_kind cl_kind_variable;
+extern const cl_kind cl_kind_variable;
 /* The same pair, which becomes a function handle. */
-CL_EXPORT extern const cl_kind cl_kind_function_symbol;
+extern const cl_kind cl_kind_function_symbol;
 
-/* `run` hooks that call the twin which takes two addresses. */
-CL_EXPORT int cl_runtime_copy_variable(cl_frame *frame);
-CL_EXPORT int cl_runtime_copy_variable_async(cl_frame *frame);
-CL_EXPORT int cl_runtime_add_variable_node(cl_frame *frame);
-CL_EXPORT int cl_runtime_set_variable_node(cl_frame *frame);
-CL_EXPORT int cl_runtime_update_variable_node(cl_frame *frame);
-/* `run` hooks for (output, symbol), where finding the symbol was all the work. */
-CL_EXPORT int cl_runtime_give_symbol(cl_frame *frame);
-CL_EXPORT int cl_runtime_give_symbol_size(cl_frame *frame);
+/* `run` hooks for calls where finding the symbol was all the work. */
+static inline int cl_runtime_give_symbol(cl_frame *frame, cl_slot output, const void *symbol) {
+    frame->cells[output.at].p = (void *)symbol;
+    return 0;
+}
+
+static inline int cl_runtime_give_symbol_size(cl_frame *frame, size_t *size, cl_slot symbol) {
+    *size = frame->sizes[symbol.at];
+    return 0;
+}
 
 #endif

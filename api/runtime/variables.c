@@ -47,21 +47,19 @@ static int take_symbol(cl_frame *frame, const cl_parameter *Py_UNUSED(parameter)
 
 /* ---- Finding a symbol. Where the driver answers, its statuses have the runtime's numbers. ---- */
 
+/* Returns as cl_kind.prepare does. */
+static int answered(cl_frame *frame, int status) {
+    return status == CL_NOT_LOADED ? -1 : (frame->status = status) != 0;
+}
+
 static int find_variable(cl_frame *frame, const named_symbol *symbol, cl_value *address, size_t *size) {
-    __auto_type in_module = symbol->is_module ? CL_FUNCTION(driver, cuModuleGetGlobal) : NULL;
-    __auto_type in_library = symbol->is_module ? NULL : CL_FUNCTION(runtime, cudaLibraryGetGlobal);
-    if (!in_module && !in_library)
-        return -1;
+    if (!symbol->is_module)
+        return answered(frame,
+                        CL_STATUS(runtime, cudaLibraryGetGlobal, &address->p, size, symbol->owner, symbol->name));
     CUdeviceptr found = 0;
-    PyThreadState *thread = PyEval_SaveThread();
-    if (in_module) {
-        frame->status = in_module(&found, size, symbol->owner, symbol->name);
-        address->u = found;
-    } else {
-        frame->status = in_library(&address->p, size, symbol->owner, symbol->name);
-    }
-    PyEval_RestoreThread(thread);
-    return frame->status != 0;
+    int status = CL_STATUS(driver, cuModuleGetGlobal, &found, size, symbol->owner, symbol->name);
+    address->u = found;
+    return answered(frame, status);
 }
 
 static int check_direction(const cl_parameter *parameter, int64_t direction) {
@@ -93,67 +91,22 @@ static int prepare_variable(cl_frame *frame, const cl_parameter *parameter, int 
 
 const cl_kind cl_kind_variable = {.take = take_symbol, .prepare = prepare_variable};
 
-static int function_in_module(cl_frame *frame, const named_symbol *symbol, CUfunction *function) {
-    __auto_type find = CL_FUNCTION(driver, cuModuleGetFunction);
-    if (!find)
-        return -1;
-    PyThreadState *thread = PyEval_SaveThread();
-    frame->status = find(function, symbol->owner, symbol->name);
-    PyEval_RestoreThread(thread);
-    return frame->status != 0;
-}
-
-static int function_in_library(cl_frame *frame, const named_symbol *symbol, CUfunction *function) {
-    __auto_type find = CL_FUNCTION(runtime, cudaLibraryGetKernel);
-    __auto_type inspect = find ? CL_FUNCTION(runtime, cudaFuncGetAttributes) : NULL;
-    __auto_type convert = inspect ? CL_FUNCTION(driver, cuKernelGetFunction) : NULL;
-    if (!convert)
-        return -1;
-    cudaKernel_t kernel;
-    PyThreadState *thread = PyEval_SaveThread();
+static int find_function(const named_symbol *symbol, CUfunction *function) {
+    if (symbol->is_module)
+        return CL_STATUS(driver, cuModuleGetFunction, function, symbol->owner, symbol->name);
+    cudaKernel_t kernel = NULL;
+    int status = CL_STATUS(runtime, cudaLibraryGetKernel, &kernel, symbol->owner, symbol->name);
     /* Asking for the attributes has the runtime make its context current, which the driver needs. */
-    if ((frame->status = find(&kernel, symbol->owner, symbol->name)) == cudaSuccess &&
-        (frame->status = inspect(&(struct cudaFuncAttributes){0}, kernel)) == cudaSuccess)
-        frame->status = convert(function, kernel);
-    PyEval_RestoreThread(thread);
-    return frame->status != 0;
+    status = status ? status : CL_STATUS(runtime, cudaFuncGetAttributes, &(struct cudaFuncAttributes){0}, kernel);
+    return status ? status : CL_STATUS(driver, cuKernelGetFunction, function, kernel);
 }
 
 static int prepare_function(cl_frame *frame, const cl_parameter *Py_UNUSED(parameter), int index) {
     const named_symbol *symbol = frame->cells[index].p;
     CUfunction function = NULL;
-    int outcome = (symbol->is_module ? function_in_module : function_in_library)(frame, symbol, &function);
+    int outcome = answered(frame, find_function(symbol, &function));
     frame->values[index].p = function;
     return outcome;
 }
 
 const cl_kind cl_kind_function_symbol = {.take = take_symbol, .prepare = prepare_function};
-
-int cl_runtime_give_symbol(cl_frame *frame) {
-    frame->cells[0] = frame->values[1];
-    return 0;
-}
-
-int cl_runtime_give_symbol_size(cl_frame *frame) {
-    frame->cells[0].u = frame->sizes[1];
-    return 0;
-}
-
-/* ---- Copies. Each has destination, source, count, offset and kind in a row; its twin lacks the offset. ---- */
-
-#define COPY_AT(values, first)                                                                                         \
-    (values)[first].p, (values)[(first) + 1].p, (values)[(first) + 2].u, (enum cudaMemcpyKind)(values)[(first) + 4].i
-
-#define DEFINE_HOOK(hook, twin, ...)                                                                                   \
-    static int64_t call_##twin(void *address, const cl_value *values) {                                                \
-        return ((__typeof__(&(twin)))address)(__VA_ARGS__);                                                            \
-    }                                                                                                                  \
-    int hook(cl_frame *frame) { return cl_runtime_call(frame, CL_SYMBOL(runtime, twin), call_##twin); }
-
-DEFINE_HOOK(cl_runtime_copy_variable, cudaMemcpy, COPY_AT(values, 0))
-DEFINE_HOOK(cl_runtime_copy_variable_async, cudaMemcpyAsync, COPY_AT(values, 0), values[5].p)
-DEFINE_HOOK(cl_runtime_add_variable_node, cudaGraphAddMemcpyNode1D, values[0].p, values[1].p, values[2].p, values[3].u,
-            COPY_AT(values, 4))
-DEFINE_HOOK(cl_runtime_set_variable_node, cudaGraphMemcpyNodeSetParams1D, values[0].p, COPY_AT(values, 1))
-DEFINE_HOOK(cl_runtime_update_variable_node, cudaGraphExecMemcpyNodeSetParams1D, values[0].p, values[1].p,
-            COPY_AT(values, 2))

@@ -8,7 +8,7 @@ import timeit
 from typing import Any
 
 from bench.turns import environment, print_table
-from generator.headers import ROOT
+from generator.parse.toolkits import ROOT
 
 PRELUDE = """
 import ctypes, fake, launch_support

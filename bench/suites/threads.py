@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bench.turns import environment, print_table
-from generator.headers import ROOT
+from generator.parse.toolkits import ROOT
 
 SECONDS = 0.02
 SETUP = """

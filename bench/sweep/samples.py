@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from generator.headers import ROOT
+from generator.parse.toolkits import ROOT
 
 sys.path.append(str(ROOT / "tests/helpers"))
 

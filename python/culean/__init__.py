@@ -3,7 +3,7 @@
 # Every import of cuda.bindings runs this file, so it loads nothing until it is asked for.
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "CudaError", "Kernel", "Program", "compile"]
+__all__ = ["CompileError", "CudaError", "Kernel", "Program", "compile", "get_include"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._errors import CompileError, CudaError
     from ._launch import Kernel
     from ._program import Program
+    from ._switch import get_include
 else:
     _HOMES = {
         "CompileError": "_errors",
@@ -18,6 +19,7 @@ else:
         "Kernel": "_launch",
         "Program": "_program",
         "compile": "_compile",
+        "get_include": "_switch",
     }
 
     def __getattr__(name: str) -> object:

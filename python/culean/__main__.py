@@ -1,6 +1,7 @@
 """`python -m culean`: what serves cuda.bindings, which libraries and GPUs it finds, and what to do about the rest."""
 
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -72,6 +73,10 @@ def report_package(advice: list[str]) -> None:
     server = "culean" if folder == _switch.FOLDER else "NVIDIA's cuda-bindings"
     print(f"cuda.bindings is served by {server} ({reason}) from {folder}")
     print(f"NVIDIA's cuda-bindings: {f'{nvidia[1]} in {nvidia[0]}' if nvidia else 'not installed'}")
+    if serves:
+        chosen = os.environ.get("CULEAN_CUDA", "").strip()
+        why = f"CULEAN_CUDA={chosen}" if chosen else "as cuda-bindings is" if nvidia else "CULEAN_CUDA=12 chooses 12"
+        print(f"culean is CUDA {_switch.settle()} ({why}), with stubs and .pxd files in {_switch.get_include()}")
 
 
 def report_libraries(advice: list[str]) -> dict[str, Version]:
@@ -80,20 +85,24 @@ def report_libraries(advice: list[str]) -> dict[str, Version]:
     print("\nLibraries")
     versions: dict[str, Version] = {}
     for name, ask in LIBRARIES.items():
+        # The first call loads the library of the served version, and pathfinder then names that one.
+        failure = None
+        try:
+            versions[name] = ask()
+        except Exception as error:
+            failure = error
         try:
             path = load_nvidia_dynamic_lib(name).abs_path
         except (RuntimeError, OSError):
             print(f"  {name:10} not found")
             if name not in ("cuda", "nvml"):
-                advice.append(f"For {name}: pip install 'culean[{name.lower()}]'")
+                advice.append(f"For {name}: pip install 'culean[{'cu12' if _switch.settle() == 12 else name.lower()}]'")
             elif name == "cuda" or "cuda" in versions:
                 advice.append(f"{name} comes with NVIDIA's GPU driver: install that, or give the container the GPU.")
             continue
-        try:
-            versions[name] = ask()
-        except Exception as error:
-            remedy = "" if "stub" in str(error) else ": reinstall it"
-            advice.append(f"{name} is there but does not answer ({error}){remedy}.")
+        if failure:
+            remedy = "" if "stub" in str(failure) else ": reinstall it"
+            advice.append(f"{name} is there but does not answer ({failure}){remedy}.")
         print(f"  {name:10} {_text(versions[name]) if name in versions else '?':8} {path}")
     return versions
 
@@ -116,10 +125,14 @@ def report_devices(advice: list[str]) -> None:
 
 def mismatches(versions: dict[str, Version]) -> list[str]:
     driver, nvrtc, linker = (versions.get(name) for name in ("cuda", "nvrtc", "nvJitLink"))
-    major, minor = map(int, _switch.API_VERSION.split(".")[:2])
+    major, minor = map(int, _switch.release.split(".")[:2])
     found = []
     if driver and driver[0] < major:
-        found.append(f"The driver has CUDA {_text(driver)}, and `runtime` needs {major}.0: update the GPU driver.")
+        older = "pip install 'cuda-bindings<13'" if _switch.release_folder else "set CULEAN_CUDA=12"
+        other_way = f", or {older} and pip install 'culean[cu12]'" * (driver[0] == 12)
+        found.append(
+            f"The driver has CUDA {_text(driver)}, and `runtime` needs {major}.0: update the GPU driver{other_way}."
+        )
     elif driver and driver < (major, minor):
         found.append(f"Functions newer than CUDA {_text(driver)} raise FunctionNotFoundError; a newer driver has them.")
     if driver and nvrtc and nvrtc > driver:

@@ -4,7 +4,7 @@ import importlib.metadata
 import os
 from pathlib import Path
 
-from ._switch import API_VERSION
+from . import _switch
 
 _SITE = Path(__file__).parent.parent
 
@@ -12,7 +12,9 @@ _SITE = Path(__file__).parent.parent
 class ApiDistribution(importlib.metadata.Distribution):
     def read_text(self, filename: str) -> str | None:
         if filename == "METADATA":
-            return f"Metadata-Version: 2.1\nName: cuda-bindings\nVersion: {API_VERSION}\nSummary: Served by culean\n"
+            return (
+                f"Metadata-Version: 2.1\nName: cuda-bindings\nVersion: {_switch.release}\nSummary: Served by culean\n"
+            )
         ours = next(iter(importlib.metadata.distributions(name="culean", path=[str(_SITE)])), None)
         return ours.read_text(filename) if ours and filename == "RECORD" else None
 

@@ -14,17 +14,31 @@ if TYPE_CHECKING:
     from importlib.metadata import Distribution, DistributionFinder
     from types import ModuleType
 
-API_VERSION = "13.5.1"
+# What culean is when it stands in for no installed release, for each major version of CUDA.
+NEWEST = {12: "12.9.11", 13: "13.5.1"}
 _PLACE = os.path.join("culean", "site", "cuda", "bindings")
 FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), _PLACE)
 
 # The first release of each series that culean stands in for. Those between have compiled modules of their own.
-_FIRST_SERVED = {(13, 0): 2, (13, 2): 0, (13, 3): 0, (13, 4): 0, (13, 5): 0}
-_SETTINGS = {"": None, "on": True, "1": True, "true": True, "yes": True}
-_SETTINGS |= {"off": False, "0": False, "false": False, "no": False}
+_FIRST_SERVED = {(12, 9): 4, (13, 0): 2, (13, 2): 0, (13, 3): 0, (13, 4): 0, (13, 5): 0}
 
-# The release that culean stands in for, and its folder if it is installed. Set when cuda.bindings is imported.
-release, release_number, release_folder = API_VERSION, 0, ""
+# NVIDIA publishes each 12.9.N beside a release of 13, from the same code. Later ones count as the newest.
+_SIBLINGS = {4: "13.0.3", 5: "13.1.1", 6: "13.2.0", 7: "13.3.1", 8: "13.4.0", 9: "13.4.4", 10: "13.5.0"}
+
+# The release that culean stands in for, and its folder if it is installed. `settle` fixes them. The tables go by the
+# number, 130301 for 13.3.1, which for a 12.9 release is that of its sibling.
+release, release_number, release_folder = NEWEST[13], 0, ""
+
+
+def on_or_off(text: str) -> bool | None:
+    """What a setting says, or None if it is no word or number for either. Blank is off."""
+    word = text.strip().lower()
+    if word in ("on", "true", "yes", "off", "false", "no", ""):
+        return word in ("on", "true", "yes")
+    try:
+        return int(word, 0) != 0
+    except ValueError:
+        return None
 
 
 def find_nvidia() -> tuple[str, str] | None:
@@ -62,10 +76,10 @@ def is_served(version: str) -> bool:
 
 def choose() -> tuple[bool, str, tuple[str, str] | None]:
     """Whether culean serves, the reason, and what find_nvidia says."""
-    text = os.environ.get("CULEAN", "").strip().lower()
-    if text not in _SETTINGS:
-        raise ImportError(f"CULEAN must be 'on' or 'off', not {os.environ['CULEAN']!r}")
-    setting, nvidia = _SETTINGS[text], find_nvidia()
+    text, nvidia = os.environ.get("CULEAN", "").strip(), find_nvidia()
+    setting = on_or_off(text) if text else None
+    if text and setting is None:
+        raise ImportError(f"CULEAN must be 'on' or 'off', not {text!r}")
     if setting is False and not nvidia:
         raise ImportError("CULEAN=off asks for NVIDIA's package, which is missing: pip install cuda-bindings")
     if setting is not None:
@@ -73,10 +87,32 @@ def choose() -> tuple[bool, str, tuple[str, str] | None]:
     if nvidia and nvidia[1] and not is_served(nvidia[1]):
         return (
             False,
-            f"cuda-bindings {nvidia[1]} is installed, and culean stands in for 13.0.2 to 13.5, except 13.1",
+            f"cuda-bindings {nvidia[1]} is installed, and culean stands in for 12.9.4 to 12.9.11, and 13.0.2 to 13.5, except 13.1",
             nvidia,
         )
     return True, "culean is installed", nvidia
+
+
+def get_include() -> str:
+    """The folder with the stubs and .pxd files of the major version that is served."""
+    return os.path.join(os.path.dirname(__file__), "site12" if settle() == 12 else "site")
+
+
+def settle(nvidia: tuple[str, str] | None = None) -> int:
+    """Fixes the release, for the life of the process. Returns its major version."""
+    global release, release_number, release_folder
+    if not release_number:
+        nvidia = nvidia or find_nvidia()
+        wanted = os.environ.get("CULEAN_CUDA", "").strip()
+        if wanted not in ("", *map(str, NEWEST)):
+            raise ImportError(f"CULEAN_CUDA must be 12 or 13, not {wanted!r}")
+        installed = numbers_of(nvidia[1])[0] if nvidia else 0
+        major = int(wanted) if wanted else installed if installed in NEWEST else 13
+        is_installed = nvidia and installed == major and is_served(nvidia[1])
+        release_folder, release = nvidia if nvidia and is_installed else ("", NEWEST[major])
+        _, minor, patch = numbers_of(_SIBLINGS.get(numbers_of(release)[2], NEWEST[13]) if major == 12 else release)
+        release_number = 130000 + 100 * minor + min(patch, 99)
+    return numbers_of(release)[0]
 
 
 def search_path(*parts: str) -> list[str]:
@@ -111,12 +147,8 @@ def _import_on_use(name: str) -> "ModuleType":
 
 def create(spec: "ModuleSpec") -> "ModuleType":
     """Other threads import submodules as soon as the package is in sys.modules, so its folders are settled before."""
-    global release, release_number, release_folder
     serves, _, nvidia = spec.loader_state = choose()
-    if serves and nvidia and is_served(nvidia[1]):
-        release_folder, release = nvidia
-    major, minor, patch = numbers_of(release)
-    release_number = 10000 * major + 100 * minor + min(patch, 99)
+    settle(nvidia)
     spec.submodule_search_locations = [nvidia[0]] if nvidia and not serves else search_path()
     return type(sys)(spec.name)
 

@@ -6,6 +6,8 @@ import os
 import threading
 import types
 
+from ._switch import on_or_off
+
 MOST_ITEMS, MOST_CHARACTERS, MOST_DEPTH = 16, 80, 4
 
 
@@ -84,10 +86,8 @@ class Logger:
 
 def start() -> Logger | None:
     setting = os.environ["CULEAN_TRACE"]
-    if setting.strip().lower() in ("", "0", "off", "false", "no"):
-        return None
-    if setting.strip().lower() in ("1", "on", "true", "yes"):
-        return Logger(2)
+    if (is_on := on_or_off(setting)) is not None:
+        return Logger(2) if is_on else None
     try:
         return Logger(os.open(setting, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666))
     except OSError as error:

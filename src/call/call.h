@@ -7,12 +7,12 @@
 #include "call/shortcuts.h"
 #include "values/arguments.h"
 
-CL_EXPORT PyObject *cl_call(PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames, const cl_function *function);
+PyObject *cl_call(PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames, const cl_function *function);
 /* Matches keywords and fills in defaults. `bound` gets borrowed references. */
-CL_EXPORT int cl_call_bind(const cl_function *function, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
-                           PyObject **bound);
+int cl_call_bind(const cl_function *function, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
+                 PyObject **bound);
 /* The status tuple of a failed call, or NULL with its exception. */
-CL_EXPORT PyObject *cl_call_failure(cl_frame *frame);
+PyObject *cl_call_failure(cl_frame *frame);
 
 #ifdef CL_SHARED_CALL
 #define CL_UNROLL
@@ -75,8 +75,8 @@ CL_INLINE int cl_finish_all(const cl_function *function, cl_frame *frame) {
 }
 
 /* The last result of each size. Callers nearly always unpack and drop it, which makes it free for the next. */
-CL_EXPORT extern PyObject *cl_last_results[CL_MAX_PARAMETERS + 2];
-CL_EXPORT PyObject *cl_result_renew(int size);
+extern PyObject *cl_last_results[CL_MAX_PARAMETERS + 2];
+PyObject *cl_result_renew(int size);
 
 CL_INLINE PyObject *cl_result_tuple(const cl_function *function, int size) {
     if (!CL_HAS_GIL || !(function->flags & CL_GIVES_SCALARS))
@@ -158,10 +158,10 @@ CL_INLINE PyObject *cl_call_inline(PyObject *const *args, Py_ssize_t nargs, PyOb
 #define CL_CALL cl_call
 #endif
 
-/* The one-line entry point of a function. `call` is CL_CALL or a hand-written equal of cl_call. */
-#define CL_ENTRY(entry, call, function)                                                                                \
+/* The one-line entry point of a function. */
+#define CL_ENTRY(entry, function)                                                                                      \
     static PyObject *entry(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {  \
-        return call(args, nargs, kwnames, &(function));                                                                \
+        return CL_CALL(args, nargs, kwnames, &(function));                                                             \
     }
 
 #endif

@@ -5,11 +5,11 @@
 #include "values/tables.h"
 
 /* What each generated trampoline calls, on any thread, with the addresses of its arguments. */
-CL_EXPORT int64_t cl_callback_invoke(const cl_callback *callback, const void *const *arguments);
+int64_t cl_callback_invoke(const cl_callback *callback, const void *const *arguments);
 
 /* Whether a callback's address stands for a Python callable. */
-CL_EXPORT bool cl_is_trampoline(const void *function);
+bool cl_is_trampoline(const void *function);
 /* Has a struct that a library filled in own the Python objects that its callbacks stand for, and takes out relays. */
-CL_EXPORT int cl_struct_adopt_callbacks(PyObject *self);
+int cl_struct_adopt_callbacks(PyObject *self);
 
 #endif

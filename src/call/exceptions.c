@@ -6,7 +6,7 @@
 #include "values/errors.h"
 
 typedef struct {
-    PyBaseExceptionObject base;
+    cl_exception_head base;
     long long status;
     PyObject *weak_references;
 } status_error;
@@ -54,11 +54,11 @@ static void error_dealloc(PyObject *self) {
 
 /* BaseException.__setstate__ assigns each entry, so the message and the notes come back as they were. */
 static PyObject *error_reduce(PyObject *object, PyObject *Py_UNUSED(ignored)) {
-    status_error *self = (status_error *)object;
-    PyObject *state = self->base.dict ? PyDict_Copy(self->base.dict) : PyDict_New();
-    if (state && PyDict_SetItemString(state, "args", self->base.args) < 0)
+    PyObject *dict = PyObject_GenericGetDict(object, NULL), *state = dict ? PyDict_Copy(dict) : NULL;
+    if (state && PyDict_SetItemString(state, "args", *cl_exception_args(object)) < 0)
         Py_CLEAR(state);
-    return state ? Py_BuildValue("O(L)N", Py_TYPE(self), self->status, state) : NULL;
+    Py_XDECREF(dict);
+    return state ? Py_BuildValue("O(L)N", Py_TYPE(object), ((status_error *)object)->status, state) : NULL;
 }
 
 PyTypeObject cl_status_error_type = {
@@ -142,6 +142,8 @@ PyObject *cl_raise_status(cl_module *module, int64_t status, cl_frame *frame) {
     const char *function = frame ? frame->function->signature.name : NULL;
     if (error && fill_error(error, status, describe(module, status, function)) == 0 &&
         (!frame || add_outputs(frame, error) == 0)) {
+        if (frame && frame->function->explain)
+            frame->function->explain(frame, error);
         if (frame && module->explain)
             module->explain(frame, error);
         PyErr_SetObject((PyObject *)cls, error);

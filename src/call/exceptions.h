@@ -4,11 +4,11 @@
 
 #include "values/tables.h"
 
-CL_EXPORT extern PyTypeObject cl_status_error_type;
+extern PyTypeObject cl_status_error_type;
 
 int cl_exceptions_ready(void);
 /* Adds the module's exception classes to `namespace`, making them on the first import. */
 int cl_exceptions_add(cl_module *module, PyObject *namespace);
 /* Raises the exception for a status and returns NULL. `frame`, the call that failed, may be NULL. */
-CL_EXPORT PyObject *cl_raise_status(cl_module *module, int64_t status, cl_frame *frame);
+PyObject *cl_raise_status(cl_module *module, int64_t status, cl_frame *frame);
 #endif

@@ -18,20 +18,23 @@ bool cl_python_enter(void) {
 
 void cl_python_leave(void) { inside--; }
 
+static bool wait_for_callbacks(void) {
+    enum { PATIENCE_MS = 5000 };
+    for (int waited = 0; inside > 0 && waited < PATIENCE_MS; waited++)
+        cl_system_pause();
+    return !inside;
+}
+
 /* A thread that asks for the GIL after this point would be ended or hung inside the library. This is the destructor
    of an exit handler's argument: atexit drops those once all handlers have run, and any of them may wait for CUDA. */
 static void close_gate(PyObject *Py_UNUSED(capsule)) {
-    enum { PATIENCE_MS = 5000 };
     /* Python code has only emptied the list of handlers, as multiprocessing does in a child. */
     if (PyEval_GetFrame()) {
         watching = false;
         return;
     }
     exiting = runs_the_exit = true;
-    PyThreadState *thread = PyEval_SaveThread();
-    for (int waited = 0; inside > 0 && waited < PATIENCE_MS; waited++)
-        cl_system_pause();
-    PyEval_RestoreThread(thread);
+    (void)CL_WITHOUT_GIL(wait_for_callbacks());
 }
 
 static void forget_other_threads(void) { inside = 0; }

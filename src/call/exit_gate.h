@@ -5,9 +5,9 @@
 #include "platform/cpython.h"
 
 /* Brackets the use of Python from a library's thread. False once the interpreter has begun to exit. */
-CL_EXPORT bool cl_python_enter(void);
-CL_EXPORT void cl_python_leave(void);
+bool cl_python_enter(void);
+void cl_python_leave(void);
 /* Must have succeeded, with the GIL held, before a library is given a way to reach cl_python_enter. */
-CL_EXPORT int cl_python_watch_exit(void);
+int cl_python_watch_exit(void);
 
 #endif

@@ -22,10 +22,10 @@ int cl_frame_length(cl_frame *frame, const cl_parameter *parameter, uint64_t *le
     if (!address)
         return -1;
     cl_value answer = {0};
-    PyThreadState *thread = frame->function->flags & CL_KEEPS_GIL ? NULL : PyEval_SaveThread();
-    frame->status = parameter->query->call(address, frame->values, &answer);
-    if (thread)
-        PyEval_RestoreThread(thread);
+    const cl_query *query = parameter->query;
+    frame->status = frame->function->flags & CL_KEEPS_GIL
+                        ? query->call(address, frame->values, &answer)
+                        : CL_WITHOUT_GIL(query->call(address, frame->values, &answer));
     *length = answer.u;
     return frame->status != 0;
 }
@@ -53,19 +53,17 @@ static int prepare_outputs(cl_frame *frame) {
     const cl_function *function = frame->function;
     for (int i = 0; i < function->count; i++) {
         const cl_parameter *parameter = &function->parameters[i];
-        if (parameter->argument < 0 && parameter->length && parameter->kind->prepare(frame, parameter, i) < 0) {
-            cl_frame_failed(frame, i);
-            return -1;
-        }
+        if (parameter->argument < 0 && parameter->length && parameter->kind->prepare(frame, parameter, i) < 0)
+            return cl_frame_failed(frame, i);
     }
     return 0;
 }
 
-int cl_run_counted(cl_frame *frame) {
+int cl_run_counted(cl_frame *frame, cl_slot counter) {
     enum { ATTEMPTS = 32 };
     const cl_function *function = frame->function;
-    const cl_type *type = function->parameters[function->subject].type;
-    void *count = frame->values[function->subject].p;
+    const cl_type *type = function->parameters[counter.at].type;
+    void *count = frame->values[counter.at].p;
     int64_t too_small = function->symbol->library->too_small;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         uint64_t room = (uint64_t)cl_integer_load(type, count);
@@ -100,8 +98,8 @@ int cl_frame_retain(cl_frame *frame, PyObject *object) {
     return arena ? cl_arena_keep(arena, Py_NewRef(object)) : -1;
 }
 
-void cl_frame_failed(const cl_frame *frame, int index) {
+int cl_frame_failed(const cl_frame *frame, int index) {
     const cl_parameter *parameter = &frame->function->parameters[index];
-    cl_error_at("%s() %s '%s'", frame->function->signature.name, parameter->argument < 0 ? "output" : "argument",
-                parameter->name);
+    return cl_error_at("%s() %s '%s'", frame->function->signature.name, parameter->argument < 0 ? "output" : "argument",
+                       parameter->name);
 }

@@ -5,15 +5,15 @@
 #include "values/tables.h"
 
 /* A reference to `object` that any thread may give up. NULL with an exception. */
-CL_EXPORT void *cl_keeper_new(PyObject *object);
+void *cl_keeper_new(PyObject *object);
 /* Needs no GIL and runs no Python code: a finalizer may call CUDA, which CUDA's own threads must not do. */
-CL_EXPORT void cl_keeper_release(void *keeper);
+void cl_keeper_release(void *keeper);
 
 /* The same at once, with the GIL. */
-CL_EXPORT void cl_keeper_drop(void *keeper);
+void cl_keeper_drop(void *keeper);
 
-CL_EXPORT extern void *_Atomic cl_released_keepers;
-CL_EXPORT void cl_keepers_drain(void);
+extern void *_Atomic cl_released_keepers;
+void cl_keepers_drain(void);
 
 /* An `after` hook for calls that wait: what the library has finished with goes now, on whichever thread has waited. */
 static inline void cl_release_finished(cl_frame *Py_UNUSED(frame)) {

@@ -63,23 +63,24 @@ PyObject *cl_kept_with(uint32_t family, const void *handle) {
     return list;
 }
 
-int cl_run_and_keep(cl_frame *frame) {
+int cl_run_and_keep(cl_frame *frame, cl_slot handle) {
     if (cl_frame_invoke(frame) < 0)
         return -1;
     PyObject *retained = cl_frame_retained(frame);
-    return retained && frame->status == 0 ? cl_keep_with(cl_subject_family(frame), cl_frame_subject(frame), retained)
-                                          : 0;
+    return retained && frame->status == 0
+               ? cl_keep_with(cl_frame_family(frame, handle), cl_frame_handle(frame, handle), retained)
+               : 0;
 }
 
-int cl_run_and_listen(cl_frame *frame) {
+int cl_run_and_listen(cl_frame *frame, cl_slot handle) {
     cl_any_call_may_wait = true;
-    return cl_run_and_keep(frame);
+    return cl_run_and_keep(frame, handle);
 }
 
 /* The entry goes before the call: after it, another thread may be given a new handle at the same address. */
-int cl_run_and_release(cl_frame *frame) {
-    uint32_t family = cl_subject_family(frame);
-    const void *handle = cl_frame_subject(frame);
+int cl_run_and_release(cl_frame *frame, cl_slot slot) {
+    uint32_t family = cl_frame_family(frame, slot);
+    const void *handle = cl_frame_handle(frame, slot);
     PyObject *list;
     if (!cl_symbol_address(frame->function->symbol) || find_kept(family, handle, true, &list) < 0)
         return -1;

@@ -5,19 +5,19 @@
 #include "call/frame.h"
 
 int cl_kept_ready(void);
-CL_EXPORT int cl_keep_with(uint32_t family, const void *handle, PyObject *object);
+int cl_keep_with(uint32_t family, const void *handle, PyObject *object);
 /* A new reference to the list of what is kept with a handle. NULL if that is nothing, or on an exception. */
-CL_EXPORT PyObject *cl_kept_with(uint32_t family, const void *handle);
-/* The family of the frame's `subject`. */
-static inline uint32_t cl_subject_family(const cl_frame *frame) {
-    const cl_type *type = frame->function->parameters[frame->function->subject].type;
+PyObject *cl_kept_with(uint32_t family, const void *handle);
+
+static inline uint32_t cl_frame_family(const cl_frame *frame, cl_slot handle) {
+    const cl_type *type = frame->function->parameters[handle.at].type;
     return type->form == CL_ARRAY ? type->item->family : type->family;
 }
 
-/* `run` hooks. The first keeps what the call retains with the handle `subject`; the second lets go of it. */
-CL_EXPORT int cl_run_and_keep(cl_frame *frame);
-CL_EXPORT int cl_run_and_release(cl_frame *frame);
+/* `run` hooks. The first keeps what the call retains with the handle; the second lets go of it. */
+int cl_run_and_keep(cl_frame *frame, cl_slot handle);
+int cl_run_and_release(cl_frame *frame, cl_slot handle);
 /* As cl_run_and_keep, for the callback of a log. */
-CL_EXPORT int cl_run_and_listen(cl_frame *frame);
+int cl_run_and_listen(cl_frame *frame, cl_slot handle);
 
 #endif

@@ -1,17 +1,17 @@
 /* Finds libraries and symbols, and words the errors for missing ones. */
 #include "call/library.h"
 
-#include "platform/settings.h"
 #include "platform/system.h"
 #include "values/errors.h"
 
 PyObject *cl_function_not_found;
+static PyObject *on_or_off; /* held, since a finalizer at exit can import nothing */
 
 int cl_libraries_ready(void) {
     cl_function_not_found =
         PyErr_NewExceptionWithDoc("cuda.bindings._internal.utils.FunctionNotFoundError",
                                   "The installed library is older than the function.", PyExc_RuntimeError, NULL);
-    return cl_function_not_found ? 0 : -1;
+    return cl_function_not_found && (on_or_off = cl_import("culean._switch", "on_or_off")) ? 0 : -1;
 }
 
 /* Dependants catch pathfinder's exception class, so a missing library raises that one. At exit it raises its base. */
@@ -19,8 +19,11 @@ static void *refuse_library(const cl_library *library, PyObject *reason) {
     PyObject *exception = !reason             ? NULL
                           : Py_IsFinalizing() ? Py_NewRef(PyExc_RuntimeError)
                                               : cl_import("cuda.pathfinder", "DynamicLibNotFoundError");
+    const char *install = cl_major == 12 && library->cuda12_file
+                              ? "Install it with `pip install 'culean[cu12]'`, or install the CUDA 12 toolkit."
+                              : library->install;
     if (exception)
-        PyErr_Format(exception, "%s could not be loaded. %s\nLooked for: %S", library->name, library->install, reason);
+        PyErr_Format(exception, "%s could not be loaded. %s\nLooked for: %S", library->name, install, reason);
     Py_XDECREF(exception);
     Py_XDECREF(reason);
     return NULL;
@@ -32,40 +35,42 @@ static void *open_from_system(const cl_library *library, const char *file) {
     return handle ? handle : refuse_library(library, PyUnicode_DecodeFSDefault(reason));
 }
 
-/* Nothing can be imported by the time that Python runs its last finalizers. These are pathfinder's likeliest answers,
-   in its order: what is loaded, NVIDIA's wheel, the system's. */
-static void *open_at_exit(const cl_library *library) {
-    void *handle = cl_system_find_loaded(library->soname);
-    if (!handle)
-        handle = cl_system_open_beside("../nvidia/cu13/lib/", library->soname);
-    return handle ? handle : open_from_system(library, library->soname);
+static void *open_with_pathfinder(const cl_library *library, const char *soname) {
+    void *handle = cl_major == 12 ? cl_system_find_loaded(soname) : NULL;
+    PyObject *locate = handle ? NULL : cl_import("culean._libraries", "locate");
+    const char *cuda12_file = cl_major == 12 ? library->cuda12_file : NULL;
+    PyObject *path = locate ? PyObject_CallFunction(locate, "ssz", library->name, soname, cuda12_file) : NULL;
+    if (path)
+        handle = PyBytes_Check(path) ? open_from_system(library, PyBytes_AS_STRING(path))
+                                     : refuse_library(library, Py_NewRef(path));
+    Py_XDECREF(path);
+    Py_XDECREF(locate);
+    return handle;
 }
 
-static void *open_with_pathfinder(const cl_library *library) {
-    PyObject *missing = cl_import("cuda.pathfinder", "DynamicLibNotFoundError");
-    PyObject *load = missing ? cl_import("cuda.pathfinder", "load_nvidia_dynamic_lib") : NULL;
-    PyObject *loaded = load ? PyObject_CallFunction(load, "s", library->name) : NULL;
-    PyObject *number = loaded ? PyObject_GetAttrString(loaded, "_handle_uint") : NULL;
-    void *handle = number ? PyLong_AsVoidPtr(number) : NULL;
-    if (load && !loaded && PyErr_ExceptionMatches(missing))
-        refuse_library(library, PyErr_GetRaisedException());
-    Py_XDECREF(number);
-    Py_XDECREF(loaded);
-    Py_XDECREF(load);
-    Py_XDECREF(missing);
-    return handle;
+/* Nothing can be imported by the time that Python runs its last finalizers. These are pathfinder's likeliest answers,
+   in its order: what is loaded, NVIDIA's wheel, the system's. */
+static void *open_at_exit(const cl_library *library, const char *soname) {
+    void *handle = cl_system_find_loaded(soname);
+    if (!handle)
+        handle = cl_major == 12 ? cl_system_open_beside("../nvidia/", library->cuda12_file)
+                                : cl_system_open_beside("../nvidia/cu13/lib/", soname);
+    return handle ? handle : open_from_system(library, soname);
 }
 
 void *cl_library_open(cl_library *library) {
     void *handle = library->handle;
-    if (!handle) {
-        handle = library->file       ? open_from_system(library, library->file)
-                 : Py_IsFinalizing() ? open_at_exit(library)
-                                     : open_with_pathfinder(library);
-        if (handle)
-            library->handle = handle;
-    }
-    return handle;
+    if (handle)
+        return handle;
+    char file[64];
+    PyOS_snprintf(file, sizeof file, library->file ? library->file : library->soname, cl_major);
+    /* The private cudart lies beside the engine. */
+    if (library->file && !cl_system_find_loaded(file))
+        cl_system_open_beside("", file);
+    handle = library->file       ? open_from_system(library, file)
+             : Py_IsFinalizing() ? open_at_exit(library, file)
+                                 : open_with_pathfinder(library, file);
+    return handle ? library->handle = handle : NULL;
 }
 
 void *cl_library_symbol(cl_library *library, const cl_symbol *symbol) {
@@ -103,9 +108,13 @@ void *cl_symbol_require(cl_symbol *symbol) {
                         symbol->version ? needed : library->headers, library->name, installed);
 }
 
-bool cl_per_thread_stream(void) {
+int cl_per_thread_stream(void) {
     static _Atomic int known = -1;
-    if (known < 0)
-        known = cl_setting("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM", false);
+    if (known < 0) {
+        const char *text = cl_system_environment("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM");
+        PyObject *answer = PyObject_CallFunction(on_or_off, "N", PyUnicode_DecodeFSDefault(text ? text : ""));
+        known = answer ? answer != Py_False : -1;
+        Py_XDECREF(answer);
+    }
     return known;
 }

@@ -10,14 +10,14 @@ int cl_libraries_ready(void);
 /* All of these need the GIL. Threads that race get the same answer, so none takes a lock. */
 
 /* The library's handle, or NULL with an exception that says how to install it. */
-CL_EXPORT void *cl_library_open(cl_library *library);
+void *cl_library_open(cl_library *library);
 /* The symbol's address. NULL without an exception means that the library is there but lacks it. */
-CL_EXPORT void *cl_symbol_find(cl_symbol *symbol);
-CL_EXPORT CL_COLD void *cl_symbol_require(cl_symbol *symbol);
+void *cl_symbol_find(cl_symbol *symbol);
+CL_COLD void *cl_symbol_require(cl_symbol *symbol);
 /* A `resolve` that asks the library itself, whatever the process exports. */
-CL_EXPORT void *cl_library_symbol(cl_library *library, const cl_symbol *symbol);
-/* Whether the per-thread default stream is on. Read once. */
-CL_EXPORT bool cl_per_thread_stream(void);
+void *cl_library_symbol(cl_library *library, const cl_symbol *symbol);
+/* Whether the per-thread default stream is on: 1, 0 or -1. Read once. */
+int cl_per_thread_stream(void);
 
 /* The symbol's address, or NULL with an exception. */
 CL_INLINE void *cl_symbol_address(cl_symbol *symbol) {
@@ -31,5 +31,15 @@ CL_INLINE void *cl_symbol_address(cl_symbol *symbol) {
 #define CL_SYMBOL_EXPANDED(library, name) (&cl_##library##_symbols[CL_INDEX_##name])
 #define CL_FUNCTION(library, name) ((__typeof__(&(name)))cl_symbol_address(CL_SYMBOL(library, name)))
 #define CL_FIND(library, name) ((__typeof__(&(name)))cl_symbol_find(CL_SYMBOL(library, name)))
+
+/* In place of a status: the function could not be loaded, and an exception says so. */
+enum { CL_NOT_LOADED = -1 };
+
+/* Calls a library's function without the GIL, and gives its status. */
+#define CL_STATUS(library, name, ...)                                                                                  \
+    ({                                                                                                                 \
+        __auto_type loaded_function = CL_FUNCTION(library, name);                                                      \
+        CL_LIKELY(loaded_function) ? (int)CL_WITHOUT_GIL(loaded_function(__VA_ARGS__)) : CL_NOT_LOADED;                \
+    })
 
 #endif

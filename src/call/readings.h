@@ -17,16 +17,15 @@ typedef struct cl_reading {
 
 /* Copies `count` structs to `copy` and checks them there: no count may exceed what its pointer holds. `copy` may be
    place.data. If `is_written`, changes to a copy go back, and frame->readings starts with its reading. */
-CL_EXPORT int cl_read_structs(cl_frame *frame, const cl_type *type, cl_place place, uint64_t count, char *copy,
-                              bool is_written);
+int cl_read_structs(cl_frame *frame, const cl_type *type, cl_place place, uint64_t count, char *copy, bool is_written);
 /* Copies a sequence for a call. Structs are checked as cl_read_structs does. An empty one gives NULL. */
-CL_EXPORT int cl_array_from(cl_frame *frame, const cl_type *type, PyObject *object, unsigned flags, cl_span *span);
+int cl_array_from(cl_frame *frame, const cl_type *type, PyObject *object, unsigned flags, cl_span *span);
 /* A count over a pointer that was never assigned has no hold to be checked against. Returns the member that is or
    contains such a pointer, or NULL. */
-CL_EXPORT const cl_member *cl_unset_list(const cl_type *type, const char *data);
+const cl_member *cl_unset_list(const cl_type *type, const char *data);
 /* The hold behind a pointer that lies in the reading's data, borrowed. NULL if it has none. */
-CL_EXPORT const cl_hold *cl_reading_hold(const cl_reading *reading, const void *pointer);
+const cl_hold *cl_reading_hold(const cl_reading *reading, const void *pointer);
 /* Gives back the words that the library has changed, and no others. It may have written them though it failed. */
-CL_EXPORT void cl_readings_return(cl_reading *first);
+void cl_readings_return(cl_reading *first);
 
 #endif

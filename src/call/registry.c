@@ -86,24 +86,23 @@ void cl_registry_restore(const cl_library *library, const void *handle, cl_regis
         atomic_compare_exchange_strong(&item->state, &expected, earlier);
 }
 
-int cl_run_create(cl_frame *frame) {
+int cl_run_create(cl_frame *frame, cl_slot slot) {
     if (cl_frame_invoke(frame) < 0)
         return -1;
     if (frame->status == 0)
-        cl_registry_mark(frame->function->symbol->library, cl_frame_subject(frame), CL_LIVE);
+        cl_registry_mark(frame->function->symbol->library, cl_frame_handle(frame, slot), CL_LIVE);
     return 0;
 }
 
-int cl_run_destroy(cl_frame *frame) {
+int cl_run_destroy(cl_frame *frame, cl_slot slot) {
     const cl_library *library = frame->function->symbol->library;
-    const void *handle = cl_frame_subject(frame);
+    const void *handle = cl_frame_handle(frame, slot);
     cl_registry_state earlier = cl_registry_mark(library, handle, CL_DESTROYED);
     if (CL_UNLIKELY(earlier == CL_DESTROYED)) {
         cl_refuse(PyExc_ValueError, "expected a live handle, got %p, which is destroyed already", handle);
-        cl_frame_failed(frame, frame->function->subject);
-        return -1;
+        return cl_frame_failed(frame, slot.at);
     }
-    int outcome = cl_run_and_release(frame);
+    int outcome = cl_run_and_release(frame, slot);
     if (outcome < 0 || frame->status != 0)
         cl_registry_restore(library, handle, earlier);
     return outcome;

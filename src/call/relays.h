@@ -21,13 +21,13 @@ typedef struct {
 } cl_relay;
 
 /* How many exist. Nearly always none, and then no node needs to be asked for its function. */
-CL_EXPORT extern _Atomic size_t cl_relay_count;
+extern _Atomic size_t cl_relay_count;
 
 int cl_relays_ready(void);
 /* Puts a relay in the place of `call`, which is the frame's callback, and has it keep what the frame retains. Borrowed
    from the frame; NULL with an exception. A null function stays in place, for the library to refuse. */
-CL_EXPORT cl_relay *cl_relay_insert(cl_frame *frame, cl_host_call *call);
+cl_relay *cl_relay_insert(cl_frame *frame, cl_host_call *call);
 /* The relay that `call` is, borrowed, or NULL. */
-CL_EXPORT cl_relay *cl_relay_of(cl_host_call call);
+cl_relay *cl_relay_of(cl_host_call call);
 
 #endif

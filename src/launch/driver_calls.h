@@ -5,21 +5,7 @@
 #include "call/library.h"
 #include "driver_symbols.h"
 
-/* In place of a status: the function could not be loaded, and an exception says so. */
-enum { CL_NOT_LOADED = -1 };
-
-/* Calls a driver function with the GIL released, and gives its status. */
-#define CL_DRIVER_STATUS(name, ...)                                                                                    \
-    ({                                                                                                                 \
-        __auto_type driver_function = CL_FUNCTION(driver, name);                                                       \
-        int driver_status = CL_NOT_LOADED;                                                                             \
-        if (CL_LIKELY(driver_function)) {                                                                              \
-            PyThreadState *driver_thread = PyEval_SaveThread();                                                        \
-            driver_status = (int)driver_function(__VA_ARGS__);                                                         \
-            PyEval_RestoreThread(driver_thread);                                                                       \
-        }                                                                                                              \
-        driver_status;                                                                                                 \
-    })
+#define CL_DRIVER_STATUS(name, ...) CL_STATUS(driver, name, __VA_ARGS__)
 
 /* The same, giving 0, or -1 with an exception. */
 #define CL_DRIVER(name, ...) cl_driver_check(#name, CL_DRIVER_STATUS(name, __VA_ARGS__))

@@ -325,24 +325,14 @@ static PyTypeObject kernel_type = {
         },
 };
 
-static int execute(PyObject *module) {
-    PyObject *engine = PyImport_ImportModule("culean._engine"); /* which settles cl_tracing */
-    if (!engine)
-        return -1;
-    Py_DECREF(engine);
-    return cl_objects_ready() < 0 ? -1 : PyModule_AddType(module, &kernel_type);
+static int fill_module(cl_served *Py_UNUSED(served), PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"program_kernel", program_kernel, METH_VARARGS, "Makes a Program's Kernel. Pickles name this function."},
+        {0},
+    };
+    return cl_objects_ready() < 0 || PyModule_AddType(module, &kernel_type) < 0
+               ? -1
+               : PyModule_AddFunctions(module, methods);
 }
 
-static PyModuleDef definition = {
-    PyModuleDef_HEAD_INIT,
-    .m_name = "culean._launch",
-    .m_doc = "Checked kernel launches.",
-    .m_methods =
-        (PyMethodDef[]){
-            {"program_kernel", program_kernel, METH_VARARGS, "Makes a Program's Kernel. Pickles name this function."},
-            {0},
-        },
-    .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, (void *)execute}, CL_MODULE_SLOTS},
-};
-
-PyMODINIT_FUNC PyInit__launch(void) { return PyModuleDef_Init(&definition); }
+cl_served cl_module_launch = {"culean._launch", fill_module};

@@ -29,6 +29,8 @@ typedef struct {
     cl_kernel_limits limits[CL_KNOWN_DEVICES];
 } cl_kernel;
 
+extern cl_served cl_module_launch;
+
 /* Loads the Program and fills in `handle`. Returns 0 or -1. */
 CL_COLD int cl_kernel_load(cl_kernel *kernel);
 

@@ -33,7 +33,7 @@ PyObject *cl_call_helper(PyObject *function, PyObject *argument) {
     PyObject *answer = function ? PyObject_CallFunctionObjArgs(function, argument, NULL) : NULL;
     if (!answer && (PyErr_ExceptionMatches(PyExc_ValueError) || PyErr_ExceptionMatches(PyExc_TypeError))) {
         PyObject *error = PyErr_GetRaisedException();
-        Py_CLEAR(((PyBaseExceptionObject *)error)->traceback);
+        Py_CLEAR(*cl_exception_traceback(error));
         PyErr_SetRaisedException(error);
     }
     return answer;

@@ -56,12 +56,9 @@ CL_INLINE int send(const cl_kernel *kernel, const cl_launch *launch, const quest
     __auto_type launch_kernel = CL_FUNCTION(driver, cuLaunchKernelEx);
     if (CL_UNLIKELY(!launch_kernel))
         return CL_NOT_LOADED;
-    PyThreadState *thread = PyEval_SaveThread();
-    int status = ask && !is_prepared_here(kernel, launch, ask)
-                     ? NOT_PREPARED
-                     : (int)launch_kernel(&config, kernel->handle, launch->arguments, NULL);
-    PyEval_RestoreThread(thread);
-    return status;
+    return CL_WITHOUT_GIL(ask && !is_prepared_here(kernel, launch, ask)
+                              ? NOT_PREPARED
+                              : (int)launch_kernel(&config, kernel->handle, launch->arguments, NULL));
 }
 
 /* ---- Preparing ---- */

@@ -1,9 +1,12 @@
 /* The import of a Cython-level module, and the first call through its trampolines. */
 #include "modules/capsules.h"
 
+#include "modules/engine.h"
 #include "values/arguments.h"
 
-static cl_capsule_module *module_of(PyObject *object) { return (cl_capsule_module *)PyModule_GetDef(object); }
+static cl_capsule_module *module_of(PyObject *object) {
+    return (cl_capsule_module *)cl_served_as(PyDict_GetItemString(PyModule_GetDict(object), "__name__"));
+}
 
 /* All at once, so that no later call needs the GIL. Those come from destructors that hold a lock of their own, or
    that run after Python has shut down. */
@@ -46,7 +49,7 @@ static int put(PyObject *dict, PyObject *key, PyObject *value) {
 
 static PyObject *inspect_all(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     cl_capsule_module *module = module_of(object);
-    PyObject *addresses = search(module) < 0 ? NULL : PyDict_New();
+    PyObject *addresses = !module || search(module) < 0 ? NULL : PyDict_New();
     for (size_t i = 0; addresses && i < module->count; i++) {
         cl_symbol *symbol = module->capsules[i].symbol;
         PyObject *key = PyUnicode_FromFormat("__%s", symbol->name);
@@ -68,11 +71,12 @@ static PyObject *inspect_one(PyObject *object, PyObject *const *args, Py_ssize_t
 /* The loader modules of cuda-bindings export the same functions, each under its symbol's name after an underscore. */
 static PyObject *make_capsules(PyObject *object, bool of_loader) {
     const cl_capsule_module *module = module_of(object);
-    PyObject *capsules = PyDict_New();
+    PyObject *capsules = module ? PyDict_New() : NULL;
     for (size_t i = 0; capsules && i < module->count; i++) {
         const cl_capsule *row = &module->capsules[i];
         PyObject *key = of_loader ? PyUnicode_FromFormat("_%s", row->symbol->name) : PyUnicode_FromString(row->name);
-        if (put(capsules, key, key ? PyCapsule_New(row->trampoline, row->signature, NULL) : NULL) < 0)
+        const char *signature = cl_release <= row->earlier_until ? row->earlier_signature : row->signature;
+        if (put(capsules, key, key ? PyCapsule_New(row->trampoline, signature, NULL) : NULL) < 0)
             Py_CLEAR(capsules);
     }
     return capsules;
@@ -80,7 +84,7 @@ static PyObject *make_capsules(PyObject *object, bool of_loader) {
 
 static PyObject *loader_capsules(PyObject *object, PyObject *Py_UNUSED(ignored)) { return make_capsules(object, true); }
 
-PyMethodDef cl_capsule_module_methods[] = {
+static PyMethodDef methods[] = {
     {"_inspect_function_pointers", inspect_all, METH_NOARGS,
      "_inspect_function_pointers($module, /)\n--\n\n"
      "A dict from '__' and a symbol's name to its address in the library, which is 0 where that lacks it."},
@@ -91,14 +95,9 @@ PyMethodDef cl_capsule_module_methods[] = {
     {0},
 };
 
-static int execute(PyObject *object) {
-    /* A trampoline's first call may raise one of the engine's exceptions. */
-    PyObject *engine = PyImport_ImportModule("culean._engine");
-    PyObject *capsules = engine ? make_capsules(object, false) : NULL;
+int cl_capsules_fill(cl_served *Py_UNUSED(served), PyObject *object) {
+    PyObject *capsules = make_capsules(object, false);
     int outcome = PyModule_AddObjectRef(object, "__pyx_capi__", capsules);
     Py_XDECREF(capsules);
-    Py_XDECREF(engine);
-    return outcome;
+    return outcome < 0 ? -1 : PyModule_AddFunctions(object, methods);
 }
-
-PyModuleDef_Slot cl_capsule_module_slots[] = {{Py_mod_exec, (void *)execute}, CL_MODULE_SLOTS};

@@ -10,41 +10,35 @@ typedef struct {
     const char *signature; /* as Cython spells it; the name of the capsule */
     void *trampoline;
     cl_symbol *symbol;
+    const char *earlier_signature;
+    uint32_t earlier_until; /* the last release that has it */
 } cl_capsule;
 
 typedef struct {
-    PyModuleDef definition;
+    cl_served served;
     const cl_library *library;
     const cl_capsule *capsules;
     size_t count;
     atomic_bool searched; /* every symbol of `library` has been looked for */
 } cl_capsule_module;
 
-CL_EXPORT extern PyModuleDef_Slot cl_capsule_module_slots[];
-CL_EXPORT extern PyMethodDef cl_capsule_module_methods[];
+int cl_capsules_fill(cl_served *served, PyObject *object);
 
 /* The address of a module's function, or NULL with an exception for the calling thread. Works with or without the
    GIL. Once Python has shut down it can neither search nor raise. */
-CL_EXPORT CL_COLD void *cl_capsule_address(cl_capsule_module *module, size_t index);
-
-#define CL_CAPSULE_MODULE(name, library, table)                                                                        \
-    {{PyModuleDef_HEAD_INIT, name, "The functions that Cython modules cimport.",                                       \
-      .m_methods = cl_capsule_module_methods, .m_slots = cl_capsule_module_slots},                                     \
-     library,                                                                                                          \
-     table,                                                                                                            \
-     sizeof(table) / sizeof *(table)}
+CL_COLD void *cl_capsule_address(cl_capsule_module *module, size_t index);
 
 #define CL_ENTRY_POINT(index) ((void *)trampoline_##index)
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 
 /* Defines target_<index>, which starts as a function that puts the real one in its place.
-   `parameters` and `arguments` come in parentheses, and the file's cl_capsule_module is called `module`. */
+   `parameters` and `arguments` come in parentheses, and the file defines CL_CAPSULES as its cl_capsule_module. */
 #define CL_TARGET(index, Result, failure, parameters, arguments)                                                       \
     static CL_COLD Result first_call_##index parameters;                                                               \
     static Result(*_Atomic target_##index) parameters = first_call_##index;                                            \
     static Result first_call_##index parameters {                                                                      \
-        Result(*function) parameters = cl_capsule_address(&module, index);                                             \
+        Result(*function) parameters = cl_capsule_address(&CL_CAPSULES, index);                                        \
         return function ? (target_##index = function) arguments : failure;                                             \
     }
 
@@ -52,14 +46,6 @@ CL_EXPORT CL_COLD void *cl_capsule_address(cl_capsule_module *module, size_t ind
 #define CL_TRAMPOLINE(index, Result, failure, parameters, arguments)                                                   \
     CL_TARGET(index, Result, failure, parameters, arguments)                                                           \
     static Result trampoline_##index parameters { return target_##index arguments; }
-
-/* This one first gives its arguments to `before`, which needs no GIL. */
-#define CL_TELLING_TRAMPOLINE(index, Result, failure, parameters, arguments, before)                                   \
-    CL_TARGET(index, Result, failure, parameters, arguments)                                                           \
-    static Result trampoline_##index parameters {                                                                      \
-        before arguments;                                                                                              \
-        return target_##index arguments;                                                                               \
-    }
 
 /* These two also tell the registry about the handle that the argument `handle` points at. */
 #define CL_CREATING_TRAMPOLINE(index, Result, failure, parameters, arguments, library, handle)                         \

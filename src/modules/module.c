@@ -8,16 +8,6 @@
 #include "values/arguments.h"
 #include "values/errors.h"
 
-uint32_t cl_release;
-
-static int learn_release(void) {
-    PyObject *number = cl_release ? NULL : cl_import("culean._switch", "release_number");
-    if (number)
-        cl_release = (uint32_t)PyLong_AsUnsignedLong(number);
-    Py_XDECREF(number);
-    return PyErr_Occurred() ? -1 : 0;
-}
-
 static PyTypeObject *find_base(const cl_type *type, PyObject *namespace) {
     const char *name = cl_short_name(type->base);
     size_t prefix = (size_t)(name - type->base);
@@ -121,13 +111,10 @@ static int start_status_dialect(cl_module *module, PyObject *object) {
     return PyModule_AddFunctions(object, status_methods);
 }
 
-static int execute(PyObject *object) {
-    cl_module *module = cl_module_of(object);
-    PyObject *namespace = PyModule_GetDict(object), *engine = PyImport_ImportModule("culean._engine");
-    if (!engine)
-        return -1;
-    Py_DECREF(engine);
-    if (learn_release() < 0 || add_types(module, namespace) < 0 || add_constants(module, namespace) < 0 ||
+int cl_module_fill(cl_served *served, PyObject *object) {
+    cl_module *module = (cl_module *)served;
+    PyObject *namespace = PyModule_GetDict(object);
+    if (add_types(module, namespace) < 0 || add_constants(module, namespace) < 0 ||
         (module->error_name ? cl_exceptions_add(module, namespace) : start_status_dialect(module, object)) < 0 ||
         PyModule_AddFunctions(object, module->methods) < 0 || add_former_names(module, object) < 0 ||
         (module->extra_methods && PyModule_AddFunctions(object, module->extra_methods) < 0))
@@ -137,4 +124,9 @@ static int execute(PyObject *object) {
     return cl_tracing ? cl_trace_module(object) : 0;
 }
 
-PyModuleDef_Slot cl_module_slots[] = {{Py_mod_exec, (void *)execute}, CL_MODULE_SLOTS};
+const cl_type *cl_module_type(const cl_module *module, const char *name) {
+    const cl_export *export = module->exports;
+    while (strcmp(export->name, name) != 0)
+        export++;
+    return export->type;
+}

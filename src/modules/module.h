@@ -10,9 +10,8 @@
 #include "call/kinds/kinds.h"
 #include "structs/members.h"
 
-CL_EXPORT extern PyModuleDef_Slot cl_module_slots[];
-
-/* The tables behind a module object, for hand-written functions. */
-static inline cl_module *cl_module_of(PyObject *module) { return (cl_module *)PyModule_GetDef(module); }
+int cl_module_fill(cl_served *served, PyObject *object);
+/* The type that a module exports under this name, which it must have. */
+const cl_type *cl_module_type(const cl_module *module, const char *name);
 
 #endif

@@ -2,7 +2,6 @@
 #include "modules/trace.h"
 
 #include "platform/system.h"
-#include "values/errors.h"
 
 bool cl_tracing;
 static PyObject *logger;
@@ -66,15 +65,14 @@ static PyObject *call_wrapped(PyObject *self, PyObject *const *args, Py_ssize_t 
     return cl_trace_call(function, PyObject_Vectorcall, function, args, (size_t)nargs, kwnames);
 }
 
-static PyObject *wrap(PyObject *function) {
-    const PyCFunctionObject *builtin = (PyCFunctionObject *)function;
+static PyObject *wrap(PyObject *function, PyObject *module_name) {
+    const PyMethodDef *method = cl_builtin_method(function);
     PyObject *self = PyModule_Create(&wrapper_definition);
     if (!self)
         return NULL;
     wrapper *state = PyModule_GetState(self);
-    *state = (wrapper){{builtin->m_ml->ml_name, CL_METHOD(call_wrapped), CL_FAST, builtin->m_ml->ml_doc},
-                       Py_NewRef(function)};
-    PyObject *wrapped = PyCFunction_NewEx(&state->method, self, builtin->m_module);
+    *state = (wrapper){{method->ml_name, CL_METHOD(call_wrapped), CL_FAST, method->ml_doc}, Py_NewRef(function)};
+    PyObject *wrapped = PyCFunction_NewEx(&state->method, self, module_name);
     Py_DECREF(self);
     return wrapped;
 }
@@ -84,7 +82,7 @@ int cl_trace_module(PyObject *module) {
     for (Py_ssize_t position = 0; PyDict_Next(namespace, &position, &name, &value);) {
         if (!PyCFunction_CheckExact(value))
             continue;
-        PyObject *wrapped = wrap(value);
+        PyObject *wrapped = wrap(value, PyDict_GetItemString(namespace, "__name__"));
         int outcome = wrapped ? PyDict_SetItem(namespace, name, wrapped) : -1;
         Py_XDECREF(wrapped);
         if (outcome < 0)

@@ -5,13 +5,13 @@
 #include "platform/cpython.h"
 
 /* Fixed once culean._engine is imported. */
-CL_EXPORT extern bool cl_tracing;
+extern bool cl_tracing;
 
 int cl_trace_ready(void);
 /* Replaces each builtin function in a module's namespace with one that logs its calls. */
 int cl_trace_module(PyObject *module);
 /* Calls `function` and logs that under `name`, a str or an object whose str() names the call. */
-CL_EXPORT PyObject *cl_trace_call(PyObject *name, vectorcallfunc function, PyObject *self, PyObject *const *args,
-                                  size_t nargsf, PyObject *kwnames);
+PyObject *cl_trace_call(PyObject *name, vectorcallfunc function, PyObject *self, PyObject *const *args, size_t nargsf,
+                        PyObject *kwnames);
 
 #endif

@@ -12,7 +12,6 @@
 #include <stdint.h>
 
 #define CL_INLINE static inline __attribute__((always_inline))
-#define CL_EXPORT __attribute__((visibility("default")))
 #define CL_COLD __attribute__((cold, noinline))
 #define CL_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define CL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -24,6 +23,15 @@
 #define CL_UNUSED __attribute__((unused))
 #define CL_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define CL_FAST (METH_FASTCALL | METH_KEYWORDS)
+
+/* The value of an expression that runs without the GIL. Nothing else lets go of it. */
+#define CL_WITHOUT_GIL(...)                                                                                            \
+    ({                                                                                                                 \
+        PyThreadState *released_thread = PyEval_SaveThread();                                                          \
+        __auto_type released_value = (__VA_ARGS__);                                                                    \
+        PyEval_RestoreThread(released_thread);                                                                         \
+        released_value;                                                                                                \
+    })
 
 _Static_assert(PYLONG_BITS_IN_DIGIT == 30, "cl_long_read reads 30-bit digits");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
@@ -149,6 +157,15 @@ static inline PyTypeObject *cl_type_derive(PyType_Spec *spec, PyTypeObject *base
 
 /* The namespace of a type of ours, for filling it in before anyone has seen the type. Borrowed. */
 static inline PyObject *cl_type_namespace(PyTypeObject *type) { return type->tp_dict; }
+
+/* The head of an exception class with fields of its own. */
+typedef PyBaseExceptionObject cl_exception_head;
+
+/* Where an exception has its arguments, and its traceback. Either may hold NULL. */
+static inline PyObject **cl_exception_args(PyObject *error) { return &((cl_exception_head *)error)->args; }
+static inline PyObject **cl_exception_traceback(PyObject *error) { return &((cl_exception_head *)error)->traceback; }
+
+static inline const PyMethodDef *cl_builtin_method(PyObject *function) { return ((PyCFunctionObject *)function)->m_ml; }
 
 /* Publishes `object` in a slot that threads fill on first use, stealing it. Returns the winner, borrowed. */
 static inline PyObject *cl_publish(PyObject *_Atomic *slot, PyObject *object) {

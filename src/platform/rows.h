@@ -12,7 +12,7 @@ typedef struct {
 } cl_row;
 
 /* Sets no exception. Release `view` whatever the kind. */
-CL_EXPORT cl_row cl_row_of(PyObject *object, Py_buffer *view);
+cl_row cl_row_of(PyObject *object, Py_buffer *view);
 
 static inline bool cl_row_has_integers(cl_row row) { return row.kind == CL_ROW_SIGNED || row.kind == CL_ROW_UNSIGNED; }
 

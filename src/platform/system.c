@@ -4,7 +4,9 @@
 #include <dlfcn.h>
 #include <locale.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 void *cl_system_open(const char *file, const char **reason) {
     void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
@@ -32,6 +34,19 @@ void *cl_system_symbol(void *library, const char *name) { return dlsym(library, 
 const char *cl_system_file_of(const void *address) {
     Dl_info info;
     return dladdr(address, &info) ? info.dli_fname : NULL;
+}
+
+/* The kernel refuses an address that the process would crash on. */
+void *cl_system_word_at(const void *address) {
+    void *word = NULL;
+    int ends[2];
+    if (pipe(ends) < 0)
+        return NULL;
+    bool is_read = syscall(SYS_write, ends[1], address, sizeof word) == sizeof word &&
+                   read(ends[0], (void *)&word, sizeof word) > 0;
+    close(ends[0]);
+    close(ends[1]);
+    return is_read ? word : NULL;
 }
 
 const char *cl_system_environment(const char *name) { return getenv(name); }

@@ -9,7 +9,7 @@
 extern PyObject *cl_list_too_short;
 
 int cl_arrays_ready(void);
-CL_EXPORT CL_COLD int cl_refuse_items(uint64_t size, uint64_t needed);
+CL_COLD int cl_refuse_items(uint64_t size, uint64_t needed);
 
 /* Refuses `size` items where `needed` will be touched. */
 CL_INLINE int cl_check_items(uint64_t size, uint64_t needed) {
@@ -28,12 +28,12 @@ typedef struct {
 
 int cl_array_store(const cl_destination *to, const cl_type *item, PyObject *object, cl_span *span);
 /* Copies a sequence, or None, into a hold that owns everything the items point at. */
-CL_EXPORT int cl_array_hold(cl_hold *hold, const cl_type *type, PyObject *object);
+int cl_array_hold(cl_hold *hold, const cl_type *type, PyObject *object);
 /* Overwrites `count` items with those of an equally long list of plain values, none of which may be a view of them.
    Otherwise returns false, having changed nothing and with no exception. */
 bool cl_array_overwrite(const cl_type *item, PyObject *object, void *items, uint64_t count);
 /* A new container, of the kind that the type's flags ask for, with a copy of `count` items. */
-CL_EXPORT PyObject *cl_array_to(const cl_type *type, const void *items, uint64_t count);
+PyObject *cl_array_to(const cl_type *type, const void *items, uint64_t count);
 /* A new object that holds a copy of the value at `memory`, of any form. */
 CL_INLINE PyObject *cl_copy_to(const cl_type *type, const void *memory) {
     return type->form == CL_STRUCT  ? cl_struct_copy_of(type, memory, 1)
@@ -42,8 +42,8 @@ CL_INLINE PyObject *cl_copy_to(const cl_type *type, const void *memory) {
 }
 
 /* Whether the object is a sequence, or any other iterable that has a length. A str is not. */
-CL_EXPORT bool cl_is_collection(PyObject *object);
+bool cl_is_collection(PyObject *object);
 /* A tuple of the collection's items that nothing else can change, borrowed from `arena` or `object` itself. */
-CL_EXPORT PyObject *cl_sequence_snapshot(cl_arena *arena, PyObject *object);
+PyObject *cl_sequence_snapshot(cl_arena *arena, PyObject *object);
 
 #endif

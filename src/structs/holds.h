@@ -36,20 +36,20 @@ typedef struct {
 int cl_holds_ready(void);
 bool cl_is_hold(const PyObject *object);
 /* An empty hold. `member` and `source` may be NULL. */
-CL_EXPORT cl_hold *cl_hold_new(const cl_member *member, PyObject *source);
+cl_hold *cl_hold_new(const cl_member *member, PyObject *source);
 /* Makes hold->span room for `count` items. */
 int cl_hold_allocate(cl_hold *hold, const cl_type *item, uint64_t count);
 /* The hold's own ledger, made if need be. Borrowed; NULL with an exception. */
 PyObject *cl_hold_ledger(cl_hold *hold);
 /* Points the pointer at `place` to hold->span and steals the hold, also on failure. */
-CL_EXPORT int cl_hold_install(cl_place place, cl_hold *hold);
+int cl_hold_install(cl_place place, cl_hold *hold);
 /* The same for two pointers side by side, as one step. It steals nothing. */
 int cl_hold_install_pair(cl_place place, cl_hold *first, cl_hold *second);
 /* A new reference to the hold of the pointer at `place`. NULL if it has none, or if something has since
    overwritten the pointer. */
-CL_EXPORT cl_hold *cl_hold_find(cl_place place);
+cl_hold *cl_hold_find(cl_place place);
 /* Copies `size` bytes together with their holds. `to.kept` may be NULL only if `from.kept` is empty. */
-CL_EXPORT int cl_place_copy(cl_place to, cl_place from, size_t size);
+int cl_place_copy(cl_place to, cl_place from, size_t size);
 /* Copies `size` bytes to `copy`, which may be place.data, and lists their holds, both as of one moment. The arena
    keeps the holds. */
 int cl_place_read(cl_arena *arena, cl_place place, size_t size, char *copy, cl_excerpt *found);

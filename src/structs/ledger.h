@@ -19,7 +19,7 @@ typedef struct {
 } cl_ledger;
 
 int cl_ledgers_ready(void);
-CL_EXPORT PyObject *cl_ledger_new(void);
+PyObject *cl_ledger_new(void);
 /* The position of the first entry at or after `offset`. */
 size_t cl_ledger_seek(const cl_ledger *ledger, size_t offset);
 /* Replaces `removed` entries at `start` with room for `added`. The references of both are the caller's business.

@@ -7,10 +7,10 @@
 
 /* value: a scalar that reads as a copy. view: a handle or struct that reads as a live view. fixed: an array
    inside the struct. address: void *. text: char *. list: a pointer to items. */
-CL_EXPORT extern const cl_access cl_access_value, cl_access_view, cl_access_fixed, cl_access_address, cl_access_text,
+extern const cl_access cl_access_value, cl_access_view, cl_access_fixed, cl_access_address, cl_access_text,
     cl_access_list;
 /* columns.c: a nested struct or array that reads as a NumPy column, however many items its parent has. */
-CL_EXPORT extern const cl_access cl_access_column;
+extern const cl_access cl_access_column;
 
 /* Converts `object` into hold->span, using the hold's arena. */
 typedef int (*cl_hold_filler)(cl_hold *hold, PyObject *object);
@@ -21,14 +21,14 @@ static inline int cl_member_check_assignment(const cl_struct *self, const PyObje
 }
 
 /* The whole setter of a pointer member, given how to convert the value. */
-CL_EXPORT int cl_member_set_held(PyObject *self, PyObject *value, const cl_member *member, cl_hold_filler fill);
+int cl_member_set_held(PyObject *self, PyObject *value, const cl_member *member, cl_hold_filler fill);
 /* The getter of a member that reads as its raw value. */
-CL_EXPORT PyObject *cl_member_get_value(PyObject *self, void *member);
+PyObject *cl_member_get_value(PyObject *self, void *member);
 /* Adds the struct and the member to the pending exception. Returns -1. */
-CL_EXPORT CL_COLD int cl_member_failed(PyObject *self, const cl_member *member);
+CL_COLD int cl_member_failed(PyObject *self, const cl_member *member);
 /* Replaces the lists that a library has just pointed a struct at with copies that the struct owns. If the library
    has made all of the struct, `is_new`, it also notes how long the lists are that read as addresses. */
-CL_EXPORT int cl_struct_adopt_lists(cl_struct *self, bool is_new);
+int cl_struct_adopt_lists(cl_struct *self, bool is_new);
 
 /* Whether the member is a struct, or an array of them inside its parent. */
 static inline bool cl_member_holds_structs(const cl_member *member) {

@@ -32,7 +32,7 @@ static PyObject *prepare_for_exit(PyObject *Py_UNUSED(module), PyObject *Py_UNUS
 static int add_field(PyObject *fields, const cl_member *member) {
     bool is_pointer = member->access == &cl_access_list;
     PyObject *field =
-        Py_BuildValue("(NI)", is_pointer ? PyUnicode_FromString("l") : cl_numpy_dtype(member->type), member->offset);
+        Py_BuildValue("(NI)", cl_numpy_dtype(is_pointer ? &cl_type_address : member->type), member->offset);
     int outcome = field ? PyDict_SetItemString(fields, member->name, field) : -1;
     Py_XDECREF(field);
     return outcome;

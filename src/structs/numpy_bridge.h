@@ -9,9 +9,9 @@ int cl_numpy_bridge_ready(void);
 /* The object behind a module's `<name>_dtype`, which NumPy takes as a dtype. */
 PyObject *cl_numpy_lazy_dtype(const cl_type *type);
 /* A new reference to the NumPy dtype of any type. */
-CL_EXPORT PyObject *cl_numpy_dtype(const cl_type *type);
+PyObject *cl_numpy_dtype(const cl_type *type);
 /* An array of `count` items at `offset` into the buffer of `owner`. */
-CL_EXPORT PyObject *cl_numpy_view(PyObject *owner, const cl_type *item, size_t offset, uint64_t count);
+PyObject *cl_numpy_view(PyObject *owner, const cl_type *item, size_t offset, uint64_t count);
 /* A record array over the structs. */
 PyObject *cl_numpy_records(cl_struct *self);
 /* The bytes of the structs in an array that cuda-bindings has pickled, in today's layout. */
@@ -24,7 +24,7 @@ PyObject *cl_numpy_memory_of(const cl_type *type, PyObject *data);
 const cl_numpy_array *cl_numpy_row_of(const cl_type *type, PyObject *data);
 PyObject *cl_numpy_get_item(cl_struct *self, PyObject *key);
 int cl_numpy_set_item(cl_struct *self, PyObject *key, PyObject *value);
-CL_EXPORT PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member);
+PyObject *cl_numpy_get_column(cl_struct *self, const cl_member *member);
 int cl_numpy_set_column(cl_struct *self, const cl_member *member, PyObject *value);
 
 #endif

@@ -71,7 +71,8 @@ static int stands_alone(cl_struct *self) {
     return outcome;
 }
 
-/* The stored form is cls.__new__(cls[, count]) and the state (bytes, subclass state). */
+/* The stored form is cls.__new__(cls[, count]) and the state (bytes, subclass state[, 12]). Without the
+   last, the bytes are laid out as in CUDA 13. */
 static PyObject *struct_reduce(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     cl_struct *self = (cl_struct *)object;
     int is_whole = stands_alone(self);
@@ -83,11 +84,19 @@ static PyObject *struct_reduce(PyObject *object, PyObject *Py_UNUSED(ignored)) {
                          : NULL;
     if (!args)
         return NULL;
-    return cl_reduce_to_new(args, Py_BuildValue("(y#N)", self->data, cl_struct_bytes(self), subclass_state(object)));
+    return cl_reduce_to_new(args, Py_BuildValue(cl_major == 13 ? "(y#N)" : "(y#Ni)", self->data, cl_struct_bytes(self),
+                                                subclass_state(object), cl_major));
 }
 
-/* CUDA lengthens a struct now and then, so what an earlier release stored may be shorter. */
-static int restore_bytes(cl_struct *self, const char *bytes, Py_ssize_t size) {
+static void restore_moved(const cl_type *type, char *data, const char *bytes, size_t size) {
+    for (const cl_member *member = type->members; member < type->members + type->count; member++)
+        if (member->other_offset && member->other_offset - 1 + member->type->size <= size)
+            memcpy(data + member->offset, bytes + member->other_offset - 1, member->type->size);
+}
+
+/* CUDA lengthens a struct now and then, so what an earlier release stored may be shorter. What the other major version
+   stored may have members that this one lacks. */
+static int restore_bytes(cl_struct *self, const char *bytes, Py_ssize_t size, bool is_foreign) {
     const cl_type *type = self->type;
     cl_struct *larger = NULL;
     if (self->is_unsettled && type->flags & CL_SEQUENCE && size > cl_struct_bytes(self) &&
@@ -98,12 +107,15 @@ static int restore_bytes(cl_struct *self, const char *bytes, Py_ssize_t size) {
     if (outcome < 0)
         return -1;
     Py_ssize_t each = self->count ? size / self->count : 0;
-    if (each * self->count != size || each > type->size)
+    if (each * self->count != size || (each > type->size && !is_foreign))
         return cl_refuse(PyExc_ValueError, "%zd stored bytes do not fit %zd of %s", size, self->count,
                          cl_short_name(type->name));
     memset(self->data, 0, (size_t)cl_struct_bytes(self));
     for (Py_ssize_t i = 0; i < self->count; i++)
-        memcpy(self->data + i * type->size, bytes + i * each, (size_t)each);
+        if (is_foreign && type->flags & CL_MOVED)
+            restore_moved(type, self->data + i * type->size, bytes + i * each, (size_t)each);
+        else
+            memcpy(self->data + i * type->size, bytes + i * each, Py_MIN((size_t)each, type->size));
     return 0;
 }
 
@@ -122,8 +134,11 @@ static PyObject *struct_set_state(PyObject *object, PyObject *given) {
     PyObject *ours = is_theirs ? state_from_theirs(object, given) : Py_NewRef(given), *state;
     const char *bytes;
     Py_ssize_t size;
-    bool failed = !ours || !PyArg_Parse(ours, "(y#O):__setstate__", &bytes, &size, &state) ||
-                  cl_struct_check_writable(self) < 0 || restore_bytes(self, bytes, size) < 0 ||
+    int major = is_theirs ? cl_major : 13;
+    if (ours && !PyTuple_Check(ours))
+        Py_SETREF(ours, PySequence_Tuple(ours));
+    bool failed = !ours || !PyArg_ParseTuple(ours, "y#O|i:__setstate__", &bytes, &size, &state, &major) ||
+                  cl_struct_check_writable(self) < 0 || restore_bytes(self, bytes, size, major != cl_major) < 0 ||
                   restore_subclass_state(object, state) < 0;
     Py_XDECREF(ours);
     return failed ? NULL : Py_NewRef(Py_None);

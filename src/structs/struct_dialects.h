@@ -5,7 +5,7 @@
 #include "structs/structs.h"
 
 /* struct_status.c and struct_raising.c */
-CL_EXPORT extern PyTypeObject cl_status_struct_type, cl_raising_struct_type, cl_struct_array_type;
+extern PyTypeObject cl_status_struct_type, cl_raising_struct_type, cl_struct_array_type;
 PyObject *cl_status_struct_construct(PyObject *cls, PyObject *const *args, size_t nargsf, PyObject *kwnames);
 PyObject *cl_raising_struct_construct(PyObject *cls, PyObject *const *args, size_t nargsf, PyObject *kwnames);
 

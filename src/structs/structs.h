@@ -25,29 +25,29 @@ typedef struct cl_struct {
 } cl_struct;
 
 /* The base of all struct classes. */
-CL_EXPORT extern PyTypeObject cl_struct_type;
-CL_EXPORT void cl_struct_dealloc(PyObject *self);
+extern PyTypeObject cl_struct_type;
+void cl_struct_dealloc(PyObject *self);
 
 /* `count` structs, zeroed but for what is CL_PRESET. `cls` is the type's class or a subclass. */
-CL_EXPORT cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count);
-CL_EXPORT PyObject *cl_struct_copy_of(const cl_type *type, const void *memory, uint64_t count);
+cl_struct *cl_struct_new(PyTypeObject *cls, uint64_t count);
+PyObject *cl_struct_copy_of(const cl_type *type, const void *memory, uint64_t count);
 /* A struct that owns a copy of the one at `place`, and shares its holds. */
 PyObject *cl_struct_copy_from(const cl_type *type, cl_place place);
 /* A subclass's constructor and a pickle tell only later what the struct is to be. This gives it the memory of `other`,
    a new struct of its type, which may be NULL to keep what it has. Refuses a struct that has been settled. */
 int cl_struct_settle(cl_struct *self, cl_struct *other);
 /* `count` structs at `place`. `memory` may be NULL. */
-CL_EXPORT cl_struct *cl_struct_view(PyTypeObject *cls, cl_place place, PyObject *memory, Py_ssize_t count);
+cl_struct *cl_struct_view(PyTypeObject *cls, cl_place place, PyObject *memory, Py_ssize_t count);
 /* A view of `count` structs at `offset` bytes into `parent`. */
-CL_EXPORT PyObject *cl_struct_part(cl_struct *parent, const cl_type *type, size_t offset, Py_ssize_t count);
+PyObject *cl_struct_part(cl_struct *parent, const cl_type *type, size_t offset, Py_ssize_t count);
 /* Writes the members' `initial` values: all of them, or only over zeros. */
-CL_EXPORT void cl_struct_initialise(const cl_type *type, char *data, bool overwrites);
+void cl_struct_initialise(const cl_type *type, char *data, bool overwrites);
 /* Makes sure that the struct has its ledger. */
-CL_EXPORT int cl_struct_expect_holds(cl_struct *self);
+int cl_struct_expect_holds(cl_struct *self);
 /* Refuses to write to a read-only struct. */
-CL_EXPORT int cl_struct_check_writable(const cl_struct *self);
+int cl_struct_check_writable(const cl_struct *self);
 /* The object as a struct of this type's family, or NULL with TypeError. */
-CL_EXPORT cl_struct *cl_struct_from(const cl_type *type, PyObject *object);
+cl_struct *cl_struct_from(const cl_type *type, PyObject *object);
 /* The table behind the class that a class method was called on, or NULL with TypeError for a base. */
 const cl_type *cl_struct_class_info(PyObject *cls);
 CL_INLINE bool cl_is_struct(PyObject *object) {

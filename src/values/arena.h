@@ -19,7 +19,7 @@ typedef struct {
 #define CL_ARENA_SHARES_BLOCKS true
 #endif
 
-CL_EXPORT void *cl_arena_grow(cl_arena *arena, uint64_t size);
+void *cl_arena_grow(cl_arena *arena, uint64_t size);
 
 /* Whether cl_arena_take can give `size` bytes and one more. */
 CL_INLINE bool cl_arena_has_room(const cl_arena *arena, uint64_t size) {
@@ -38,13 +38,13 @@ CL_INLINE void *cl_arena_allocate(cl_arena *arena, uint64_t size) {
 }
 
 /* Zeroed memory. Large blocks come from calloc, so pages that nothing writes cost nothing. */
-CL_EXPORT void *cl_arena_zeroed(cl_arena *arena, uint64_t size);
+void *cl_arena_zeroed(cl_arena *arena, uint64_t size);
 /* Steals `object`, also on failure. A NULL `object` is a failure whose exception is already set. */
-CL_EXPORT int cl_arena_keep(cl_arena *arena, PyObject *object);
+int cl_arena_keep(cl_arena *arena, PyObject *object);
 /* A contiguous view of `object`, or NULL with an exception. `request` adds PyBUF_ flags. */
-CL_EXPORT Py_buffer *cl_arena_view(cl_arena *arena, PyObject *object, int request);
-CL_EXPORT bool cl_arena_has_objects(const cl_arena *arena);
-CL_EXPORT int cl_arena_traverse(const cl_arena *arena, visitproc visit, void *arg);
-CL_EXPORT void cl_arena_release(cl_arena *arena);
+Py_buffer *cl_arena_view(cl_arena *arena, PyObject *object, int request);
+bool cl_arena_has_objects(const cl_arena *arena);
+int cl_arena_traverse(const cl_arena *arena, visitproc visit, void *arg);
+void cl_arena_release(cl_arena *arena);
 
 #endif

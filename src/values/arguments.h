@@ -12,11 +12,11 @@
                                           sizeof variable##_keywords / sizeof(char *), required}
 
 /* Fills `bound` with signature->count borrowed references, NULL for those left out. */
-CL_EXPORT int cl_bind(const cl_signature *signature, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
-                      PyObject **bound);
+int cl_bind(const cl_signature *signature, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames,
+            PyObject **bound);
 /* Whether the keywords are all the remaining ones, in their order, so that the arguments need no sorting. */
-CL_EXPORT bool cl_keywords_in_order(const cl_signature *signature, Py_ssize_t nargs, PyObject *kwnames);
+bool cl_keywords_in_order(const cl_signature *signature, Py_ssize_t nargs, PyObject *kwnames);
 /* Calls a vectorcall function with a tuple and a dict, for tp_new. */
-CL_EXPORT PyObject *cl_call_flattened(vectorcallfunc function, PyObject *self, PyObject *args, PyObject *kwargs);
+PyObject *cl_call_flattened(vectorcallfunc function, PyObject *self, PyObject *args, PyObject *kwargs);
 
 #endif

@@ -7,7 +7,7 @@
 typedef struct {
     cl_long_head head;
     PyObject *name, *value, *dict; /* the first two are NULL where int.__new__ has made it */
-    const char *doc;
+    const cl_enumerator *row;      /* NULL where a class body has made it */
 } cl_enum_member;
 
 static PyObject *members_key, *singletons_key, *doc_key, *new_key, *new_method;
@@ -47,7 +47,11 @@ static PyObject *member_repr(PyObject *object) {
                : PyLong_Type.tp_repr(object);
 }
 
+/* Calling the class opens a pickle in cuda-bindings too, but fails where the value is unknown. */
 static PyObject *member_reduce(PyObject *self, PyObject *Py_UNUSED(protocol)) {
+    const cl_enumerator *row = ((cl_enum_member *)self)->row;
+    if (row && row->is_unshared)
+        return Py_BuildValue("N(ON)", cl_import("culean._releases", "member"), Py_TYPE(self), plain_int(self));
     return Py_BuildValue("O(N)", Py_TYPE(self), plain_int(self));
 }
 
@@ -60,7 +64,7 @@ static PyObject *member_set_state(PyObject *object, PyObject *Py_UNUSED(state)) 
         const cl_enum_member *member = (cl_enum_member *)known;
         Py_XSETREF(self->value, Py_XNewRef(member->value));
         self->name = Py_XNewRef(member->name);
-        self->doc = member->doc;
+        self->row = member->row;
     }
     Py_XDECREF(known);
     return known ? Py_NewRef(Py_None) : NULL;
@@ -112,8 +116,8 @@ typedef struct {
 
 static PyObject *class_doc_get(PyObject *self, PyObject *member, PyObject *Py_UNUSED(type)) {
     bool is_member = member && PyObject_TypeCheck(member, &cl_enum_type);
-    const char *text = is_member ? ((cl_enum_member *)member)->doc : NULL;
-    return Py_BuildValue("z", text ? text : ((class_doc *)self)->text);
+    const cl_enumerator *row = is_member ? ((cl_enum_member *)member)->row : NULL;
+    return Py_BuildValue("z", row && row->doc ? row->doc : ((class_doc *)self)->text);
 }
 
 static PyTypeObject class_doc_type = {
@@ -183,7 +187,7 @@ static int add_enumerator(builder *build, const cl_type *type, const cl_enumerat
     if (member && member->name == name) {
         add_slot(type->enum_class, enumerator->value, (PyObject *)member);
         cl_immortal(member->value);
-        member->doc = enumerator->doc;
+        member->row = enumerator;
     }
     Py_XDECREF(name);
     Py_XDECREF(value);
@@ -227,13 +231,15 @@ static PyTypeObject *create_fast_enum(const cl_type *type, const cl_enumerator *
 
 static PyTypeObject *create_int_enum(const cl_type *type, const cl_enumerator *const *order) {
     PyObject *make = cl_import("culean._releases", "int_enum"), *values = make ? PyDict_New() : NULL;
-    for (size_t i = 0; values && order[i]; i++) {
+    PyObject *unshared = values ? PySet_New(NULL) : NULL;
+    for (size_t i = 0; unshared && order[i]; i++) {
         PyObject *value = cl_integer_to(type, order[i]->value);
-        if (!value || PyDict_SetItemString(values, order[i]->name, value) < 0)
-            Py_CLEAR(values);
+        if (!value || PyDict_SetItemString(values, order[i]->name, value) < 0 ||
+            (order[i]->is_unshared && PySet_Add(unshared, value) < 0))
+            Py_CLEAR(unshared);
         Py_XDECREF(value);
     }
-    PyObject *created = values ? PyObject_CallFunction(make, "szO", type->name, type->doc, values) : NULL;
+    PyObject *created = unshared ? PyObject_CallFunction(make, "szOO", type->name, type->doc, values, unshared) : NULL;
     for (; created && *order; order++) {
         PyObject *member = PyMapping_GetItemString(created, (*order)->name);
         if (member)
@@ -242,6 +248,7 @@ static PyTypeObject *create_int_enum(const cl_type *type, const cl_enumerator *c
             Py_CLEAR(created);
         Py_XDECREF(member);
     }
+    Py_XDECREF(unshared);
     Py_XDECREF(values);
     Py_XDECREF(make);
     return (PyTypeObject *)created;

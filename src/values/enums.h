@@ -4,7 +4,7 @@
 
 #include "values/tables.h"
 
-CL_EXPORT extern PyTypeObject cl_enum_type, cl_enum_metatype;
+extern PyTypeObject cl_enum_type, cl_enum_metatype;
 
 int cl_enums_ready(void);
 /* Makes the class of a CL_ENUM type. Borrowed: it lives as long as the process. */

@@ -16,10 +16,10 @@ int(cl_refuse)(PyObject *exception, const char *format, ...) {
 
 /* The lone message of an exception raised in C, borrowed. One raised in Python is its owner's to word. */
 static PyObject *plain_message(PyObject *error) {
-    PyBaseExceptionObject *base = (PyBaseExceptionObject *)error;
-    if (base->traceback || !base->args || PyTuple_GET_SIZE(base->args) != 1)
+    PyObject *args = *cl_exception_args(error);
+    if (*cl_exception_traceback(error) || !args || PyTuple_GET_SIZE(args) != 1)
         return NULL;
-    PyObject *message = PyTuple_GET_ITEM(base->args, 0);
+    PyObject *message = PyTuple_GET_ITEM(args, 0);
     return PyUnicode_CheckExact(message) ? message : NULL;
 }
 
@@ -54,7 +54,7 @@ int cl_set_message(PyObject *error, PyObject *message) {
     PyObject *args = message ? PyTuple_Pack(1, message) : NULL;
     Py_XDECREF(message);
     if (args)
-        Py_XSETREF(((PyBaseExceptionObject *)error)->args, args);
+        Py_XSETREF(*cl_exception_args(error), args);
     return args ? 0 : -1;
 }
 

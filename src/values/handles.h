@@ -12,8 +12,8 @@ typedef struct {
     uint64_t own_cell;
 } cl_handle;
 
-CL_EXPORT extern PyTypeObject cl_handle_type;
-CL_EXPORT void cl_handle_dealloc(PyObject *self);
+extern PyTypeObject cl_handle_type;
+void cl_handle_dealloc(PyObject *self);
 
 int cl_handles_ready(void);
 /* Fills in what is particular to handles in a class that is about to be made ready. */
@@ -46,7 +46,7 @@ CL_INLINE PyObject *cl_handle_new(const cl_type *type, uint64_t value) {
 }
 
 /* A handle whose cell lies in the memory of `owner`, which may be NULL. */
-CL_EXPORT PyObject *cl_handle_view(const cl_type *type, void *cell, PyObject *owner);
+PyObject *cl_handle_view(const cl_type *type, void *cell, PyObject *owner);
 
 /* The table behind a handle or struct class, or behind a user's subclass of one. */
 CL_INLINE const cl_type *cl_class_info(PyTypeObject *type) {

@@ -12,7 +12,8 @@ typedef struct {
 } numbers;
 
 const char *cl_format_of(const cl_type *type) {
-    static const char *const integers[][2] = {{"B", "b"}, {"H", "h"}, {"I", "i"}, {"L", "l"}};
+    static const char *const integers[][2] = {
+        {"B", "b"}, {"H", "h"}, {"I", "i"}, {sizeof(long) == 8 ? "L" : "Q", sizeof(long) == 8 ? "l" : "q"}};
     if (type->form == CL_FLOAT)
         return type->size == sizeof(float) ? "f" : "d";
     bool is_signed = type->flags & CL_SIGNED || type->form == CL_ADDRESS || type->form == CL_TEXT;

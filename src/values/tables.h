@@ -24,8 +24,10 @@ typedef struct {
     uint32_t since, until;
 } cl_releases;
 
-/* The release that culean stands in for. Fixed before the first class of a module is made. */
-CL_EXPORT extern uint32_t cl_release;
+/* The release that culean stands in for, or its sibling in CUDA 13. Fixed when the engine is imported. */
+extern uint32_t cl_release;
+/* The major version of CUDA that this binary serves. */
+extern const int cl_major;
 
 static inline bool cl_is_served(cl_releases releases) {
     return cl_release >= releases.since && (!releases.until || cl_release <= releases.until);
@@ -62,6 +64,7 @@ enum {
     CL_VERSIONED = 1 << 11,   /* a struct whose members' `initial` values a call fills in: its versions */
     CL_MAY_GROW = 1 << 12,    /* a struct that a newer library may take to be longer: see cl_room */
     CL_PRESET = 1 << 13,      /* a struct that starts with its members' `initial` values */
+    CL_MOVED = 1 << 14,       /* a struct whose members have other offsets in the other major version */
 };
 
 typedef struct {
@@ -69,6 +72,7 @@ typedef struct {
     int64_t value;
     const char *doc;
     cl_releases releases;
+    bool is_unshared; /* the other major version lacks its value */
 } cl_enumerator;
 
 /* The class of a handle or struct type. It is static, so objects need not count references to it. */
@@ -163,6 +167,7 @@ struct cl_member {
     uint32_t offset;
     uint32_t flags;
     uint8_t view;           /* its slot in the parent's cache of views */
+    uint32_t other_offset;  /* where CL_MOVED: 1 more than its offset there, or 0 if it is absent */
     const cl_member *other; /* its count, or the other half of a callback */
     /* Items or bytes that the library reaches through this pointer, given the struct that contains it. */
     uint64_t (*length)(const void *parent);
@@ -282,11 +287,10 @@ typedef struct {
     int64_t (*call)(void *address, const cl_value *values);
     const cl_parameter *parameters;
     uint8_t count, results, flags;
-    int8_t subject; /* the parameter that `run` is about */
-    /* Replaces cl_frame_invoke, which it calls in turn. Returns -1 with an exception set. */
-    int (*run)(cl_frame *frame);
-    /* Runs once the call has succeeded. It has the GIL and leaves no exception set. */
-    void (*after)(cl_frame *frame);
+    /* The hooks, any of which may be NULL. Each passes the parameters that the table names to a function of ours. */
+    int (*run)(cl_frame *frame);    /* replaces cl_frame_invoke, which it calls in turn; -1 with an exception */
+    void (*after)(cl_frame *frame); /* once the call has succeeded; leaves no exception set */
+    void (*explain)(cl_frame *frame, PyObject *error); /* adds to the exception of a failed call; likewise */
 } cl_function;
 
 typedef struct {
@@ -318,8 +322,14 @@ typedef struct {
     const char *status_name, *doc;
 } cl_error;
 
+/* The start of the tables of any module. Its file is a line of Python that has the engine call `fill`. */
+typedef struct cl_served {
+    const char *name;
+    int (*fill)(struct cl_served *self, PyObject *module);
+} cl_served;
+
 struct cl_module {
-    PyModuleDef definition;
+    cl_served served;
     cl_library *library;
     const cl_type *status;
     PyMethodDef *methods;
@@ -331,8 +341,7 @@ struct cl_module {
     const char *error_name;   /* the raising dialect's base exception, qualified */
     PyType_Slot *error_slots; /* its docstring and __init__, where they are not the usual ones */
     const cl_error *errors;
-    /* Adds notes to the exception of a failed call. Leaves no exception set. */
-    void (*explain)(cl_frame *frame, PyObject *error);
+    void (*explain)(cl_frame *frame, PyObject *error); /* as a function's, and after that */
     int (*finish)(PyObject *module);
     /* Filled in on import. */
     PyObject *success, *only_success, *error_base, **error_classes;
@@ -340,10 +349,12 @@ struct cl_module {
 
 struct cl_library {
     const char *name;
-    const char *file;    /* for the system loader; NULL where cuda-pathfinder finds it */
-    const char *soname;  /* of one that cuda-pathfinder finds, for when that can no longer be imported */
-    const char *install; /* what to do when it is missing */
-    const char *headers; /* the version of the headers that culean was built from */
+    /* In these two, %d stands for the major version. */
+    const char *file;        /* for the system loader; NULL where cuda-pathfinder finds it */
+    const char *soname;      /* of one that cuda-pathfinder finds */
+    const char *cuda12_file; /* of such a one in CUDA 12's wheels, below `nvidia` */
+    const char *install;     /* what to do when it is missing, unless culean[cu12] has it */
+    const char *headers;     /* the version of the headers that culean was built from */
     /* Finds one symbol, or returns NULL with or without an exception. NULL means dlsym. */
     void *(*resolve)(cl_library *library, const cl_symbol *symbol);
     /* Writes the loaded library's version. May be NULL. */

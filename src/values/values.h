@@ -5,11 +5,11 @@
 #include "values/enums.h"
 #include "values/handles.h"
 
-CL_EXPORT extern const cl_type cl_type_address, cl_type_size;
+extern const cl_type cl_type_address, cl_type_size;
 
 /* Converts an int or anything that acts as one, checking the type's range. */
-CL_EXPORT int cl_number_from(const cl_type *type, PyObject *object, cl_value *out);
-CL_EXPORT int cl_value_from_any(const cl_type *type, PyObject *object, cl_value *out);
+int cl_number_from(const cl_type *type, PyObject *object, cl_value *out);
+int cl_value_from_any(const cl_type *type, PyObject *object, cl_value *out);
 
 /* The common case of a conversion: an int in range. False, with no exception, for anything else. */
 CL_INLINE bool cl_long_fits(const cl_type *type, PyObject *object, cl_value *out) {
@@ -48,7 +48,7 @@ CL_INLINE int cl_value_from(const cl_type *type, PyObject *object, cl_value *out
 }
 
 /* A new object that holds a copy of the value at `memory`, of any form but a struct or an array: see cl_copy_to. */
-CL_EXPORT PyObject *cl_value_to_any(const cl_type *type, const void *memory);
+PyObject *cl_value_to_any(const cl_type *type, const void *memory);
 
 CL_INLINE PyObject *cl_value_to(const cl_type *type, const void *memory) {
     if (type->form == CL_HANDLE)
@@ -61,6 +61,6 @@ CL_INLINE PyObject *cl_value_to(const cl_type *type, const void *memory) {
 }
 
 /* Bytes, or str where the type is CL_DECODED. Bytes that are not UTF-8 become surrogate escapes. */
-CL_EXPORT PyObject *cl_text_to(const cl_type *type, const char *text, size_t size);
+PyObject *cl_text_to(const cl_type *type, const char *text, size_t size);
 
 #endif

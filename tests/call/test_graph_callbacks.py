@@ -8,7 +8,7 @@ from functools import partial
 
 import fake
 import pytest
-from cuda.bindings import cydriver, driver, runtime
+from cuda.bindings import driver, runtime
 from cuda.bindings._v2 import driver as driver_v2
 from support import HostFunction, Recording, is_kept, is_released, live_blocks, ok, python, run_on_another_thread
 
@@ -333,29 +333,57 @@ def as_an_address(function):
     ok(driver.cuGraphAddHostNode(9, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn=1234)))
 
 
+class Nodes:
+    """Lets a test play a driver before 13.1. Such a driver's nodes are memory that has their graph's handle in some
+    word; here in `word`, and in an earlier one that of the graph which a clone was made from."""
+
+    def __init__(self, graphs, word=5):
+        self.graphs, self.word, self.memory, self.made = graphs, word, [], []
+
+    def new(self, graph, original=None):
+        words = (ctypes.c_uint64 * 200)()
+        words[2], words[self.word] = original or graph, graph
+        self.memory.append(words)
+        return ctypes.addressof(words)
+
+    def __call__(self, call):
+        if call.name in ("cuGraphCreate", "cuGraphClone"):
+            self.made.append(0x7000 + 0x100 * len(self.made))
+            call.write(0, self.made[-1])
+        elif call.name == "cuGraphDestroy":
+            self.made.remove(call[0])
+        elif call.name == "cuGraphAddHostNode" and call[1] in self.made:
+            call.write(0, self.new(call[1]))
+        elif call.name == "cuGraphNodeFindInClone":
+            call.write(0, self.new(call[2], self.made[0]))
+        else:
+            return self.graphs(call)
+
+
 def replace_in_a_node(start, kind, version):
     """Python and C functions take turns in one node. The parameters that it began with outlive the graph."""
     library, graphs, seen = fake.load("driver"), Graphs(), []
     library.set_version(version)
-    watched = []
-    with library.answering(graphs):
+    nodes, watched = Nodes(graphs), []
+    node = 9 if version > 13000 else nodes.new(9, original=8)
+    with library.answering(nodes):
         _first = start(kind(seen.append))
-        if start is in_a_capture:
-            ok(driver.cuGraphGetNodes(9, 1))
+        graphs.nodes[node] = graphs.nodes[9]
         for data, convert in enumerate([HostFunction, partial, partial, HostFunction, HostFunction], start=2):
             function = convert(seen.append)
             watched.append(weakref.ref(function))
             params = driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data)
-            ok(driver.cuGraphHostNodeSetParams(9, params))
-            assert bytes(ok(driver.cuGraphHostNodeGetParams(9)))[:8] == bytes(params)[:8]
-            assert ok(driver.cuGraphHostNodeGetParams(9)).userData == data
-            graphs.run(9)
+            ok(driver.cuGraphHostNodeSetParams(node, params))
+            assert bytes(ok(driver.cuGraphHostNodeGetParams(node)))[:8] == bytes(params)[:8]
+            assert ok(driver.cuGraphHostNodeGetParams(node)).userData == data
+            graphs.run(node)
             if data == 3:
+                graphs.nodes[9] = graphs.nodes[node]
                 graphs.clone(9, 10)
     del function, params
     assert [is_kept(item) for item in watched] == [False, True, False, False, True]
     graphs.run(10)
-    assert seen == [2, 3, 4, 5, 6, 3]
+    assert (seen, nodes.made) == ([2, 3, 4, 5, 6, 3], [])
     graphs.destroy(9)
     graphs.destroy(10)
     assert all(map(is_released, watched))
@@ -368,32 +396,20 @@ def test_what_is_set_in_a_node_lives_until_no_graph_has_it(start, kind, version)
     python(f"from tests.call.test_graph_callbacks import *; replace_in_a_node({start}, {kind}, {version})")
 
 
-def destroy_by_capsule(graph):
-    get = ctypes.pythonapi.PyCapsule_GetPointer
-    get.restype, get.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
-    address = get(cydriver.__pyx_capi__["cuGraphDestroy"], b"CUresult (CUgraph)")
-    return (ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(address)(graph),)
-
-
-def set_in_a_node_of_unknown_graph(end):
-    """Node 1 was in graph 1, and C has since made another at that address."""
+def set_in_a_node_of_unknown_graph(has_memory):
+    """This driver's nodes do not have their graph's handle where it is looked for, or are no addresses at all."""
     library, graphs, seen = fake.load("driver"), Graphs(), []
     library.set_version(13000)
-    with library.answering(graphs):
-        ok(driver.cuGraphAddHostNode(1, [], 0, driver.CUDA_HOST_NODE_PARAMS(fn=1234)))
-        if end:
-            ok(end(1))
-        else:
-            graphs.GraphGetNodes = lambda call: call.write(2, 0)
-    function, data = HostFunction(seen.append), bytearray(8)
-    watched = weakref.ref(function)
+    nodes, function, data = Nodes(graphs, word=150), HostFunction(seen.append), bytearray(8)
+    if not has_memory:
+        nodes.new = lambda graph, original=None: 1
+    node, watched = nodes.new(1), weakref.ref(function)
+    graphs.nodes[node] = bytes(16)
 
     def blocks_after(count, function):
-        with library.answering(graphs) as calls:
+        with library.answering(nodes):
             for _ in range(count):
-                ok(driver.cuGraphHostNodeSetParams(1, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data)))
-            assert not end or "cuGraphGetNodes" not in {call.name for call in calls}
-        del calls
+                ok(driver.cuGraphHostNodeSetParams(node, driver.CUDA_HOST_NODE_PARAMS(fn=function, userData=data)))
         return live_blocks()
 
     before = blocks_after(10, function)
@@ -401,44 +417,13 @@ def set_in_a_node_of_unknown_graph(end):
     del function
     gc.collect()
     assert (is_kept(watched), graphs.owned) == (True, {})
-    graphs.run(1)
+    graphs.run(node)
     assert len(seen) == 1
 
 
-@pytest.mark.parametrize("end", ["driver.cuGraphDestroy", "destroy_by_capsule", "None"])
-def test_on_a_driver_before_13_1_a_stale_note_is_not_believed_and_what_is_set_is_kept_once(end):
-    python(f"from tests.call.test_graph_callbacks import *; set_in_a_node_of_unknown_graph({end})")
-
-
-def test_on_a_driver_before_13_1_every_way_to_a_node_tells_its_graph():
-    python("""
-        from tests.call.test_graph_callbacks import *
-        library, graphs = fake.load("driver"), Graphs()
-        library.set_version(13000)
-        many = range(1000, 3000)
-        listed = (ctypes.c_void_p * 1)(6)
-        def answer(call):
-            if call.name == "cuGraphGetNodes":
-                call.write(2, len(many) + 4)
-                return call.write(1, *many, 3, 4, 5, 6) if call[1] else None
-            if call.name == "cuStreamGetCaptureInfo":
-                call.write(3, 2), call.write(4, ctypes.addressof(listed)), call.write(6, 1)
-            elif call.name in outputs:
-                call.write(*outputs[call.name])
-            else:
-                graphs(call)
-        outputs = {"cuGraphGetRootNodes": (1, *many), "cuGraphNodeGetDependentNodes": (1, 3),
-                   "cuGraphNodeFindInClone": (0, 4), "cuGraphGetEdges": (2, 5)}
-        with library.answering(answer):
-            ok(driver.cuGraphGetRootNodes(2, len(many)))
-            ok(driver.cuGraphNodeGetDependentNodes(1000, 1))
-            ok(driver.cuGraphNodeFindInClone(77, 2))
-            ok(driver.cuGraphGetEdges(2, 1))
-            ok(driver.cuStreamGetCaptureInfo(0))
-            for node in 1000, 2999, 3, 4, 5, 6:
-                ok(driver.cuGraphHostNodeSetParams(node, driver.CUDA_HOST_NODE_PARAMS(fn=print)))
-        assert {graph: len(owned) for graph, owned in graphs.owned.items()} == {2: 6}
-    """)
+@pytest.mark.parametrize("has_memory", [True, False])
+def test_where_a_nodes_graph_cannot_be_found_what_is_set_is_kept_once(has_memory):
+    python(f"from tests.call.test_graph_callbacks import *; set_in_a_node_of_unknown_graph({has_memory})")
 
 
 @pytest.mark.parametrize("is_nested", [False, True])

@@ -12,7 +12,7 @@ from stress import allocator, memory
 from stubs import generated_modules
 from support import python
 
-from generator.rules import libraries
+from generator.parse.rules import libraries
 
 repeats_imports = pytest.mark.skipif(
     sys.version_info >= (3, 14), reason="PyType_Ready fails for good once it has failed"
@@ -50,16 +50,17 @@ def test_no_relay_hides_a_failed_allocation():
 def test_an_import_that_runs_out_of_memory_says_so_and_can_be_repeated(name):
     outcomes, names = run("culean", allocator.starved_import, f"cuda.bindings.{name}")
     assert outcomes == {MemoryError, None}
-    assert set(names) >= set(vars(importlib.import_module(f"cuda.bindings.{name}"))) - {"__file__"}
+    assert set(names) >= set(vars(importlib.import_module(f"cuda.bindings.{name}"))) - {"__builtins__"}
 
 
 @repeats_imports
 def test_the_engine_survives_an_import_that_runs_out_of_memory():
     python("""
         import atexit, sys  # Python's own import machinery does not survive it
+        from served import MAJOR
         from stress.allocator import starved_import
         assert "culean._engine" not in sys.modules
-        assert starved_import("culean._engine")[0] == {MemoryError, None}
+        assert starved_import(f"culean._cuda{MAJOR}")[0] == {MemoryError, None}
         from cuda.bindings import driver
         assert driver.CUDA_MEMCPY2D(srcMemoryType=1).srcMemoryType.name == "CU_MEMORYTYPE_HOST"
     """)

@@ -4,7 +4,7 @@ import pytest
 from compare import run
 from stress import calls, members
 
-from generator.rules import libraries
+from generator.parse.rules import libraries
 
 EXAMPLES = 3
 

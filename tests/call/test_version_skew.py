@@ -13,7 +13,7 @@ from cuda.bindings._v2 import runtime as raising_runtime
 from fake.build import SONAMES
 from support import ok, python, shared_library
 
-from generator.ctype import Pointer, is_const
+from generator.parse.ctype import Pointer, is_const
 
 UNKNOWN = 4321
 

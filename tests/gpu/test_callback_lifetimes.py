@@ -44,6 +44,20 @@ def cloned(stream):
     return clone, twin
 
 
+def made_in_c(stream):
+    library, graph, node = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    assert library.cuGraphCreate(ctypes.byref(graph), 0) == 0
+    assert library.cuGraphAddHostNode(ctypes.byref(node), graph, None, 0, bytes(Params(fn=NOTHING))) == 0
+    return graph.value, node.value
+
+
+def nested(stream):
+    (inner, _), graph = added(stream), ok(driver.cuGraphCreate(0))
+    child = ok(driver.cuGraphChildGraphNodeGetGraph(ok(driver.cuGraphAddChildGraphNode(graph, [], 0, inner))))
+    ok(driver.cuGraphDestroy(inner))
+    return graph, ok(driver.cuGraphGetNodes(child, 1))[0][0]
+
+
 def most_alive(watched, most):
     deadline = time.monotonic() + 5
     while (alive := sum(item() is not None for item in watched)) > most and time.monotonic() < deadline:
@@ -53,7 +67,7 @@ def most_alive(watched, most):
 
 @pytest.mark.parametrize("waits", [True, False], ids=["waiting", "running ahead"])
 @pytest.mark.parametrize("through", ["node", "executable", "instance"])
-@pytest.mark.parametrize("make", [added, captured, cloned])
+@pytest.mark.parametrize("make", [added, captured, cloned, made_in_c, nested])
 def test_each_step_gets_its_own_data_and_the_old_goes(stream, make, through, waits):
     (graph, node), seen, watched = make(stream), [], []
     executable = ok(driver.cuGraphInstantiate(graph, 0))

@@ -59,7 +59,7 @@ def run_on_another_thread(function, data):
 
 def shared_library(path, source):
     """Compiles C to a library whose soname is its file's name. Returns the path as a str."""
-    from generator.headers import compiler
+    from generator.parse.toolkits import compiler
 
     flags = ["-shared", "-fPIC", "-pthread", f"-Wl,-soname,{path.name}"]
     subprocess.run([*compiler(), *flags, "-xc", "-", "-o", path], input=source, text=True, check=True)

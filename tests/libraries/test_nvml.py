@@ -14,7 +14,7 @@ from compare.nvml_device import INSUFFICIENT_SIZE, TEXT, Device
 from cuda.bindings import nvml
 from support import python
 
-from generator.ctype import Named
+from generator.parse.ctype import Named
 
 
 @pytest.fixture

@@ -33,16 +33,17 @@ def received(call):
 def test_import_loads_no_library_and_a_call_loads_only_the_private_cudart():
     python("""
         import ctypes
+        from served import CUDART, MAJOR
         from cuda.bindings import runtime
         from cuda.bindings._v2 import runtime as raising
         def loaded():
             maps = open("/proc/self/maps").read()
-            return [name for name in ("runtime_archive", "libcudart", "libcuda.so") if name in maps]
+            return [name for name in ("culean_cudart", "libcudart", "libcuda.so") if name in maps]
         assert loaded() == []
         assert runtime.cudaRuntimeGetVersion() == (0, runtime.CUDART_VERSION)
-        assert loaded() == ["runtime_archive"]
-        assert not hasattr(ctypes.CDLL("libculean_runtime_archive.so"), "cudaMalloc")
-        assert runtime.getLocalRuntimeVersion()[1] // 1000 == raising.get_local_runtime_version() // 1000 == 13
+        assert loaded() == ["culean_cudart"]
+        assert not hasattr(ctypes.CDLL(CUDART), "cudaMalloc")
+        assert runtime.getLocalRuntimeVersion()[1] // 1000 == raising.get_local_runtime_version() // 1000 == MAJOR
         assert "libcudart" in loaded()
     """)
 
@@ -66,9 +67,10 @@ def test_without_a_device_a_call_fails_with_a_status_that_both_dialects_see():
 def test_only_functions_that_use_a_stream_have_a_per_thread_twin():
     python("""
         import ctypes
+        from served import CUDART, MAJOR
         from cuda.bindings import runtime
         runtime.cudaRuntimeGetVersion()
-        find = ctypes.CDLL("libculean_runtime_archive.so").cl_runtime_archive_find
+        find = ctypes.CDLL(CUDART).cl_runtime_archive_find
         find.restype = ctypes.c_void_p
         for name, twins in ((b"cudaMemcpy", 2), (b"cudaLaunchKernel", 2), (b"cudaEventRecord", 2), (b"cudaMalloc", 1)):
             assert len({find(name, False), find(name, True)} - {None}) == twins, name

@@ -151,8 +151,7 @@ def test_a_library_loads_at_the_first_call_and_a_missing_one_names_its_extra(nam
     code = f"""
         import sys
         from cuda.bindings import {name}
-        assert not {{"numpy", "cuda.pathfinder"}} & sys.modules.keys()
-        assert ("cuda.bindings.driver" in sys.modules) == {name == "cufile"}  # for pyCUresult
+        assert not {{"numpy", "cuda.pathfinder", "cuda.bindings.driver"}} & sys.modules.keys()
         import cuda.pathfinder
         def missing(name):
             raise cuda.pathfinder.DynamicLibNotFoundError("nowhere")

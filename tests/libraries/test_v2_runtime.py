@@ -14,7 +14,7 @@ from cuda.bindings import runtime as legacy
 from cuda.bindings._v2 import runtime as rt
 from fake.build import FUNCTION_POINTERS
 
-from generator.ctype import Pointer
+from generator.parse.ctype import Pointer
 
 FUNCTIONS = raising.functions_of(rt)
 ENUMS = {name: cls for name, cls in vars(rt).items() if isinstance(cls, type) and issubclass(cls, int)}

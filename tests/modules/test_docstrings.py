@@ -6,8 +6,8 @@ import re
 import pytest
 from stubs import generated_modules
 
-from generator.comments import Comments
-from generator.doxygen import body_of, plain_text
+from generator.parse.comments import Comments
+from generator.parse.doxygen import body_of, plain_text
 
 HEADER = """\
 /** \\defgroup fruit All about fruit */

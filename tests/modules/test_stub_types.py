@@ -5,9 +5,9 @@ import pytest
 from stubs import generated_modules
 from stubs.values import call_everything, has_type, load, readings, refused_assignments
 
-from generator.rules import Rules, libraries
+from generator.parse.rules import Rules, libraries
 
-MODULES = [(library, module) for library in libraries() for module in Rules(library).table("modules")]
+MODULES = [(library, module) for library in libraries() for module in Rules(library).modules]
 
 
 @pytest.mark.parametrize(("library", "name"), MODULES)

@@ -50,9 +50,7 @@ def test_every_module_has_a_stub_in_a_package_marked_as_typed():
 def test_the_stubs_agree_with_the_modules(tmp_path):
     # Structs with views are larger than their base, but no two struct classes can be combined in any case.
     options = ["--ignore-disjoint-bases", "--ignore-unused-allowlist", "--allowlist", HERE / "allowlist.txt"]
-    compiled = [f"culean.{path.name.partition('.')[0]}" for path in Path(culean.__file__).parent.glob("_*.so")]
-    assert "culean._engine" in compiled
-    check(tmp_path, "mypy.stubtest", "--concise", *options, "cuda.bindings", *compiled)
+    check(tmp_path, "mypy.stubtest", "--concise", *options, "cuda.bindings", "culean._engine", "culean._launch")
 
 
 def test_only_the_data_of_a_callback_in_a_struct_has_no_precise_type():

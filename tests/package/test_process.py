@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from served import CUDART
 from support import python, shared_library
 
 FINALIZER = """
@@ -95,7 +96,7 @@ def test_a_first_call_that_may_start_the_driver_releases_the_gil(tmp_path, call)
         static const char *note_text(void) { note(); return ""; }
         void *cl_runtime_archive_find(const char *name) { return name[4] == 'G' ? (void *)note_text : (void *)note; }
     """
-    archive = shared_library(tmp_path / "libculean_runtime_archive.so", source)
+    archive = shared_library(tmp_path / CUDART, source)
     code = f"""
         import ctypes
         held = ctypes.c_int.in_dll(ctypes.CDLL({archive!r}), "held")

@@ -40,12 +40,14 @@ def test_culean_alone_gives_its_api_level_as_the_version(alone):
     assert report(alone) == ("culean 13.5.1 13.5.1", "")
 
 
-@pytest.mark.parametrize("version", ["13.0.2", "13.2.0", "13.4.0rc1", "13.5.0", "13.5.7", "13.5.1.dev3+gabc"])
+@pytest.mark.parametrize(
+    "version", ["12.9.4", "12.9.11", "13.0.2", "13.2.0", "13.4.0rc1", "13.5.0", "13.5.7", "13.5.1.dev3+gabc"]
+)
 def test_culean_is_the_release_that_it_is_beside(beside, version):
     assert report(beside(version)) == (f"culean {version} {version}", "")
 
 
-@pytest.mark.parametrize("version", ["13.6.0", "13.10.0", "13.1.1", "13.0.1", "12.9.4", "14.0.0"])
+@pytest.mark.parametrize("version", ["13.6.0", "13.10.0", "13.1.1", "13.0.1", "12.9.3", "14.0.0"])
 def test_a_release_that_culean_cannot_stand_in_for_runs_with_one_warning(beside, version):
     output, errors = report(beside(version))
     assert output == f"nvidia {version} {version}"
@@ -60,7 +62,7 @@ def test_the_version_file_of_older_releases_is_understood(beside):
     assert report(environment)[0] == "nvidia 12.8.0 12.8.0"
 
 
-@pytest.mark.parametrize(("version", "setting"), [("13.6.0", "on"), ("12.9.4", "1"), ("13.1.1", " True ")])
+@pytest.mark.parametrize(("version", "setting"), [("13.6.0", "on"), ("14.0.0", "1"), ("13.1.1", " True ")])
 def test_on_overrides_the_fallback(beside, version, setting):
     assert report(beside(version), CULEAN=setting) == ("culean 13.5.1 13.5.1", "")
 
@@ -87,6 +89,48 @@ def test_metadata_answers_for_no_other_name_and_no_other_path(beside):
         print([item.version for item in distributions(name="cuda-bindings", path=[sysconfig.get_path("platlib")])])
     """
     assert beside("13.6.0").python(code, CULEAN="on").stdout.splitlines() == ["13.5.1 []", "['13.6.0']"]
+
+
+@pytest.mark.parametrize(
+    ("installed", "settings", "release", "parameters"),
+    [
+        (None, {"CULEAN_CUDA": "12"}, "12.9.11", 2),
+        (None, {"CULEAN_CUDA": " "}, "13.5.1", 3),
+        ("12.9.6", {}, "12.9.6", 2),
+        ("12.9.6", {"CULEAN_CUDA": "13"}, "13.5.1", 3),
+        ("13.2.0", {"CULEAN_CUDA": "12"}, "12.9.11", 2),
+        ("12.8.0", {"CULEAN": "on"}, "12.9.11", 2),
+    ],
+)
+def test_one_major_version_is_chosen_and_loaded(alone, beside, installed, settings, release, parameters):
+    code = """
+        import importlib.metadata, inspect, os, culean, cuda.bindings
+        from cuda.bindings import driver
+        print(cuda.bindings.__version__, importlib.metadata.version("cuda-bindings"), driver.CUDA_VERSION // 1000)
+        print(len(inspect.signature(driver.cuCtxCreate).parameters))
+        print(*(major for major in (12, 13) if f"/_cuda{major}." in open("/proc/self/maps").read()))
+        stub = open(f"{culean.get_include()}/cuda/bindings/driver.pyi").read()
+        print(stub.partition("def cuCtxCreate(")[2].partition(")")[0].count(":"))
+    """
+    printed = (beside(installed) if installed else alone).python(code, **settings).stdout.split()
+    assert printed == [release, release, release[:2], str(parameters), release[:2], str(parameters)]
+
+
+def test_an_unknown_major_version_is_an_import_error(alone):
+    errors = alone.python("import cuda.bindings", check=False, CULEAN_CUDA="11").stderr
+    assert errors.splitlines()[-1] == "ImportError: CULEAN_CUDA must be 12 or 13, not '11'"
+
+
+def test_a_module_can_be_run_outside_sys_modules_and_reloaded(alone):
+    code = """
+        import importlib, importlib.util, sys
+        spec = importlib.util.find_spec("cuda.bindings.nvvm")
+        spec.loader.exec_module(apart := importlib.util.module_from_spec(spec))
+        assert spec.name not in sys.modules
+        from cuda.bindings import nvvm
+        print(apart.Result is importlib.reload(nvvm).Result, apart.version.__module__, nvvm.version.__self__ is nvvm)
+    """
+    assert alone.python(code).stdout == "True cuda.bindings.nvvm True\n"
 
 
 def test_a_reload_keeps_culean(beside):

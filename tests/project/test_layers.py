@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from generator.headers import ROOT
+from generator.parse.toolkits import ROOT
 
 LAYERS = ["platform", "values", "structs", "call", "modules", "api", "launch", "bootstrap"]
 FILES = [*(path for path in ROOT.glob("src/**/*.[ch]") if "include" not in path.parts[-3:]), *ROOT.glob("api/*/*.[ch]")]

@@ -13,9 +13,9 @@ import pytest
 from compare import capsules, pxd
 from compare.capsules import LIBRARIES
 from environments import SITE, like_ours
+from served import TOOLKIT
 
-from generator.ctype import Named
-from generator.headers import cuda_root
+from generator.parse.ctype import Named
 
 # Where the two packages' .pxd files differ, by the start of the name. docs/cython.md lists these.
 DIFFERENT = {
@@ -44,7 +44,7 @@ def build(environment, source, is_cpp):
         assert not result.num_errors
     """)
     compiler = shlex.split(os.environ.get("CXX", "c++") if is_cpp else os.environ.get("CC", "cc"))
-    folders = [f"-I{sysconfig.get_path('include')}", f"-I{cuda_root() / 'include'}"]
+    folders = [f"-I{sysconfig.get_path('include')}", f"-I{TOOLKIT.root / 'include'}"]
     flags = ["-shared", "-fPIC", "-Werror=incompatible-pointer-types" if not is_cpp else "-w"]
     subprocess.run([*compiler, *flags, *folders, generated, "-o", source.with_suffix(".so")], check=True)
 

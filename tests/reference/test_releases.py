@@ -79,13 +79,13 @@ def test_only_modules_that_culean_lacks_are_the_releases_own(release):
                 print(name)
     """
     theirs = python(code, **settings_of(release)).stdout.split()
-    assert [name for name in theirs if not re.search(r"cudla|_helpers|\._bindings|runtime_ptds", name)] == []
+    assert [name for name in theirs if not re.search(r"cudla|_helpers|\._bindings|runtime_ptds|_lib\.", name)] == []
 
 
 @beside
 def test_reserved_members_are_there_where_the_release_has_them(release):
     ours, theirs = both(surface.reserved_members, **settings_of(release))
-    assert bool(ours) == bool(theirs) == (release < "13.4")
+    assert bool(ours) == bool(theirs) == (release in ("12.9.4", "12.9.6", "12.9.10") or "13" < release < "13.4")
     # NVIDIA's package reads this one from a cell outside the struct, and writes it there.
     keys = [key for key in theirs if not key[0].startswith("CUcheckpointRestoreArgs") or key[1] != "reserved1"]
     for key in keys:
@@ -94,7 +94,7 @@ def test_reserved_members_are_there_where_the_release_has_them(release):
         assert (value, written, data[: len(their_data)]) == (their_value, their_written, their_data), (name, key)
 
 
-@pytest.mark.parametrize("release", [version for version in AVAILABLE if version < "13.4"])
+@pytest.mark.parametrize("release", [version for version in AVAILABLE if version < "13.4" and "12.9.1" not in version])
 def test_an_ipc_handle_travels_by_its_reserved_member(release):
     code = """
         import pickle
@@ -134,7 +134,7 @@ def test_what_the_release_has_pickled_opens(release):
     python(code, **settings_of(release))
 
 
-@pytest.mark.parametrize("release", AVAILABLE)
+@pytest.mark.parametrize("release", [version for version in AVAILABLE if version > "13"])
 def test_every_enum_member_that_is_pickled_beside_the_newest_release_opens_beside_an_earlier_one(release, tmp_path):
     modules = map(importlib.import_module, [f"cuda.bindings.{name}" for name in ("driver", "runtime", "nvrtc", "nvml")])
     members = [

@@ -10,7 +10,7 @@ from cuda.bindings import driver
 from cuda.bindings._v2 import driver as raising
 from support import python
 
-from generator.headers import ROOT, compiler
+from generator.parse.toolkits import ROOT, compiler
 
 SAME_AS_NUMPY = [
     *(

@@ -7,7 +7,7 @@ import struct
 
 import fake
 
-from generator.ctype import Pointer, is_const
+from generator.parse.ctype import Pointer, is_const
 
 from . import outcome
 from .status import load

@@ -5,7 +5,7 @@ import re
 
 import fake
 
-from generator.ctype import Array, Named, Pointer, is_const
+from generator.parse.ctype import Array, Named, Pointer, is_const
 
 NOT_SUPPORTED, INSUFFICIENT_SIZE = 3, 7
 TEXT = b"an answer"

@@ -6,7 +6,7 @@ import re
 
 import fake
 
-from generator.ctype import Pointer, is_const
+from generator.parse.ctype import Pointer, is_const
 
 from . import members_of, status
 from .status import COUNT, ITEMS, load

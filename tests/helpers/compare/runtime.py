@@ -5,7 +5,7 @@ import os
 
 import fake
 
-from generator.ctype import Declaration, Named
+from generator.parse.ctype import Declaration, Named
 
 from . import status
 from .driver import each

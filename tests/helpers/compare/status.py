@@ -8,7 +8,7 @@ import re
 import fake
 from fake.build import FUNCTION_POINTERS
 
-from generator.ctype import Array, Pointer, is_const
+from generator.parse.ctype import Array, Pointer, is_const
 
 from . import describe, members_of, outcome
 

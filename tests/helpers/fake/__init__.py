@@ -5,7 +5,7 @@ import ctypes
 import functools
 import struct
 
-from generator.ctype import Pointer
+from generator.parse.ctype import Pointer
 
 from .build import ABI, build
 

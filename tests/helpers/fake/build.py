@@ -10,19 +10,22 @@ import re
 import subprocess
 from pathlib import Path
 
-from generator.ctype import Named, Pointer, is_const
-from generator.headers import ROOT, compiler, include_folders, includes_of, read_headers
-from generator.rules import Rules
+from served import CUDART, MAJOR
+
+from generator.parse.ctype import Named, Pointer, is_const
+from generator.parse.headers import includes_of, read_headers
+from generator.parse.rules import Rules
+from generator.parse.toolkits import ROOT, compiler
 
 HERE = Path(__file__).parent
 FUNCTION_POINTERS = {"vdpGetProcAddress"}  # which src/include/vdpau declares as pointers to numbers
 SONAMES = {
     "driver": "libcuda.so.1",
-    "runtime": "libculean_runtime_archive.so",
-    "nvrtc": "libnvrtc.so.13",
-    "nvjitlink": "libnvJitLink.so.13",
+    "runtime": CUDART,
+    "nvrtc": f"libnvrtc.so.{MAJOR}",
+    "nvjitlink": f"libnvJitLink.so.{MAJOR}",
     "nvvm": "libnvvm.so.4",
-    "nvfatbin": "libnvfatbin.so.13",
+    "nvfatbin": f"libnvfatbin.so.{MAJOR}",
     "cufile": "libcufile.so.0",
     "nvml": "libnvidia-ml.so.1",
 }
@@ -106,23 +109,36 @@ def source_of(library, includes, header, signatures, expressions):
 
 def build(library):
     """Returns the fake's path, and its (header, signatures, layout expressions). Built once for given inputs."""
-    options = Rules(library).library
-    includes = includes_of(options["headers"], options.get("defines", ()))
-    inputs = [*sorted(HERE.glob("*.h")), Path(__file__), *(ROOT / f"generator/{n}.py" for n in ("ctype", "headers"))]
-    inputs += [path for folder in include_folders() for path in sorted(folder.glob("*.h"))]
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + f"{includes}{include_folders()}".encode())
+    rules = Rules(library, MAJOR)
+    options, folders = rules.library, rules.toolkit.include_folders
+    includes = includes_of(options.headers, options.defines)
+    inputs = [
+        *sorted(HERE.glob("*.h")),
+        Path(__file__),
+        *(ROOT / f"generator/parse/{n}.py" for n in ("ctype", "headers")),
+    ]
+    inputs += [path for folder in folders for path in sorted(folder.glob("*.h"))]
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + f"{includes}{folders}{MAJOR}".encode())
     folder = ROOT / "build/fakes" / f"{library}-{digest.hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
     path, description = folder / SONAMES[library], folder / "description.pickle"
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not description.exists():
-            header = read_headers(options["headers"], options.get("defines", ()))
+            header = read_headers(rules.toolkit, options.headers, options.defines)
             signatures = signatures_of(library, header)
             expressions = layout_expressions(header, signatures)
             (folder / "fake.c").write_text(source_of(library, includes, header, signatures, expressions))
-            flags = ["-shared", "-fPIC", "-O1", "-w", f"-Wl,-soname,{path.name}", "-Wl,-Bsymbolic"]
-            flags += [f"-I{item}" for item in (HERE, *include_folders())]
+            flags = [
+                "-shared",
+                "-fPIC",
+                "-O1",
+                "-w",
+                f"-Wl,-soname,{path.name}",
+                "-Wl,-Bsymbolic",
+                f'-DFAKE_SONAME="{path.name}"',
+            ]
+            flags += [f"-I{item}" for item in (HERE, *folders)]
             subprocess.run([*compiler(), *flags, folder / "fake.c", "-o", path], check=True)
             description.write_bytes(pickle.dumps((header, signatures, expressions)))
         return path, pickle.loads(description.read_bytes())

@@ -9,5 +9,5 @@ int fake_per_thread = -1;
 
 void *cl_runtime_archive_find(const char *name, bool per_thread) {
     fake_per_thread = per_thread;
-    return dlsym(dlopen("libculean_runtime_archive.so", RTLD_NOW | RTLD_NOLOAD), name);
+    return dlsym(dlopen(FAKE_SONAME, RTLD_NOW | RTLD_NOLOAD), name);
 }

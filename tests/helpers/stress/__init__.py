@@ -6,12 +6,14 @@ import os
 import subprocess
 import sysconfig
 
-from generator.headers import ROOT, compiler, include_folders
+from served import TOOLKIT
+
+from generator.parse.toolkits import ROOT, compiler
 
 
-def compiled(name, source, write_headers=lambda folder: None):
+def compiled(name, source, toolkit=TOOLKIT, write_headers=lambda folder: None):
     """The path of a shared library made of C source that may include the project's headers."""
-    includes = [ROOT / "src", ROOT / "api", sysconfig.get_path("include"), *include_folders()]
+    includes = [ROOT / "src", ROOT / "api", sysconfig.get_path("include"), *toolkit.include_folders]
     headers = b"".join(path.read_bytes() for path in sorted([*ROOT.glob("src/**/*.h"), *ROOT.glob("api/*/*.h")]))
     digest = hashlib.sha256(f"{source}{includes}".encode() + headers).hexdigest()[:12]
     path = ROOT / "build/fakes" / f"{name}-{digest}" / f"{name}.so"

@@ -4,7 +4,9 @@ import _imp
 import contextlib
 import ctypes
 import functools
+import importlib.machinery
 import importlib.util
+import sys
 from pathlib import Path
 
 from . import compiled
@@ -40,8 +42,12 @@ def starved_import(name):
     """Imports a module again and again, one allocation further each time. Returns the outcomes and its names."""
     spec, outcomes = importlib.util.find_spec(name), set()
     for position in range(100_000):
-        module = _imp.create_dynamic(spec)
-        reached, outcome = allocations().fail_at(position, _imp.exec_dynamic, (module,))
+        if isinstance(spec.loader, importlib.machinery.ExtensionFileLoader):
+            step, arguments = _imp.exec_dynamic, (module := _imp.create_dynamic(spec),)
+        else:
+            module = sys.modules[name] = importlib.util.module_from_spec(spec)
+            step, arguments = importlib.import_module("culean._engine").fill, (vars(module),)
+        reached, outcome = allocations().fail_at(position, step, arguments)
         outcomes.add(raised(outcome))
         if not reached:
             return outcomes, sorted(vars(module))

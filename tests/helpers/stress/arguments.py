@@ -103,7 +103,7 @@ class Arguments:
     # ---- Functions ----
 
     def argument(self, parameter):
-        kind, item = parameter.kind, parameter.type
+        kind, item = parameter.kind.key, parameter.type
         if kind in ("buffer", "asked_output", "callback_data", "later"):
             return self.buffer()
         if kind == "image":
@@ -135,9 +135,9 @@ class Arguments:
         return self.value(item)
 
     def attribute(self, parameter, attribute):
-        if "takes_address" in parameter.flags and parameter.kind == "attribute":
+        if "takes_address" in parameter.flags and parameter.kind.key == "attribute":
             return self.buffer()
-        if parameter.kind == "option_values" and attribute.type.form in ("bytes", "address"):
+        if parameter.kind.key == "option_values" and attribute.type.form in ("bytes", "address"):
             return self.buffer()
         return self.value(attribute.type)
 
@@ -147,9 +147,9 @@ class Arguments:
         for parameter in function.parameters:
             if isinstance(parameter.detail, list):
                 self._select(parameter, given)
-            elif parameter.kind == "variable" and parameter.second:
+            elif parameter.kind.key == "variable" and parameter.second:
                 given[parameter.second] = self.surface.fake.numbers["cudaMemcpyDefault"]
-            elif parameter.kind == "nvml_uuid":
+            elif parameter.kind.key == "nvml_uuid":
                 given["type"] = self.surface.fake.numbers["NVML_UUID_TYPE_BINARY"]
         return given
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from .arguments import Arguments
 from .library import Library
-from .surface import surfaces
+from .surface import run_of, slots_of, surfaces
 from .wild import CATALOGUE, MAKERS, PlantedError, number_of, view_of
 
 # A buffer that is not contiguous is refused in its exporter's words.
@@ -66,10 +66,14 @@ def attempt(arguments, function, values, status=0):
 
 
 def is_false_promise(function, parameter, value):
-    is_read = parameter.kind in _READS_ADDRESSES or (function.run == "cl_driver_dump_logs" and parameter.kind)
-    is_read = is_read or (parameter.kind and parameter.c_name == function.subject and "callback" not in parameter.kind)
+    is_read = parameter.kind.key in _READS_ADDRESSES or (
+        run_of(function) == "cl_driver_dump_logs" and parameter.kind.key
+    )
+    is_read = is_read or (
+        parameter.kind.key and parameter.c_name in slots_of(function)[:1] and "callback" not in parameter.kind.key
+    )
     is_read = is_read or any(
-        f"*{parameter.c_name}" in item.length for item in function.parameters if parameter.kind == "buffer"
+        f"*{parameter.c_name}" in item.length for item in function.parameters if parameter.kind.key == "buffer"
     )
     number = number_of(value) if view_of(value) is None else None
     return is_read and bool(number) and -(2**63) <= number < 2**64 and (number > 0 or "raises" in function.flags)
@@ -106,7 +110,7 @@ def spoil(arguments, function, value):
 
 
 def _shape(function, parameter):
-    return parameter.kind, parameter.type, frozenset(parameter.flags), bool(parameter.length), function.run
+    return parameter.kind.key, parameter.type, frozenset(parameter.flags), bool(parameter.length), run_of(function)
 
 
 def every_function(name, count):

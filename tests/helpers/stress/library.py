@@ -5,10 +5,10 @@ A buffer of the caller's is measured against what is touched. AddressSanitizer w
 import ctypes
 import re
 
-from generator.ctype import Pointer
+from generator.parse.ctype import Pointer
 
 from .arguments import pointer_at
-from .surface import INTEGERS, visible
+from .surface import INTEGERS, slots_of, visible
 from .wild import number_of, view_of
 
 TOLD, PATTERN = 5, 0xC1
@@ -73,11 +73,11 @@ class Library:
             if found := isinstance(parameter.detail, str) and re.search(r"_members\[(\d+)\]$", parameter.detail):
                 parent = names.index(parameter.other)
                 place = cells[parent] + self.surface.offset[parameters[parent].type.members[int(found[1])]]
-                cells[index] = pointer_at(place) if parameter.kind == "member_list" else place
+                cells[index] = pointer_at(place) if parameter.kind.key == "member_list" else place
         return cells
 
     def _serve(self, parameter, value):
-        kind, item, given = parameter.kind, parameter.type, self.given.get(parameter.c_name)
+        kind, item, given = parameter.kind.key, parameter.type, self.given.get(parameter.c_name)
         length = TOLD if parameter.ask else self.lengths.get(parameter)
         is_raw = parameter.is_argument and view_of(given) is None and (given is None or number_of(given) is not None)
         if not kind and parameter.is_argument:
@@ -135,7 +135,7 @@ class Library:
         touch(address, length, is_written)
 
     def _cell(self, parameter, address):
-        if not address or not (parameter.is_result or parameter.kind):
+        if not address or not (parameter.is_result or parameter.kind.key):
             return
         size, name = self.surface.size[parameter.type], parameter.c_name
         if parameter.is_argument:
@@ -150,17 +150,17 @@ class Library:
 
     def _output(self, parameter, address, length):
         item = parameter.type
-        if parameter.kind in ("struct_out", "request"):
-            is_counted = self.function.subject or any(p.kind == "member_list" for p in self.function.parameters)
+        if parameter.kind.key in ("struct_out", "request"):
+            is_counted = slots_of(self.function) or any(p.kind.key == "member_list" for p in self.function.parameters)
             touch(address, self.surface.size[item], True, None if is_counted else item)
         elif address:
             touch(address, length * (self.surface.size[item.item] if item.item else 1), True, item)
 
     def _attributes(self, parameter, address, is_raw):
         types = {self.surface.fake.numbers[item.selector] % 2**32: item.type for item in parameter.detail}
-        if parameter.kind == "option_values":
+        if parameter.kind.key == "option_values":
             touch(address, 8 * self.lengths[parameter], True)
-        elif parameter.kind == "attributes_out":
+        elif parameter.kind.key == "attributes_out":
             for index in range(self.lengths[parameter]):
                 item = types[ctypes.c_uint32.from_address(self.values[parameter.other] + 4 * index).value]
                 sizes = self.values.get(parameter.second)

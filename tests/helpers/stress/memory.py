@@ -18,7 +18,7 @@ from support import empty_caches
 
 from .allocator import allocations, hooked, raised
 from .arguments import Arguments
-from .surface import surfaces, visible
+from .surface import run_of, surfaces, visible
 
 TIMES, STARVED = 100, 3  # how often an action runs undisturbed, and with each allocation failing
 # What these are given lives until the library lets go of it, which a fake never does.
@@ -82,7 +82,7 @@ class Audit:
 
 def _audit_function(audit, surface, function, chance):
     action, values = getattr(surface.module, function.name), list(Arguments(surface, chance).of(function).values())
-    keeps = any(word in function.run for word in _KEEPERS)
+    keeps = any(word in run_of(function) for word in _KEEPERS)
     # The second of two destroys is refused, so only the first has the usual outcome.
     allocations().fail_at(1 << 40, action, tuple(values))
     (audit.starve if keeps else audit.check)(function.name, action, *values)
@@ -90,7 +90,7 @@ def _audit_function(audit, surface, function, chance):
         # Everything else has been converted by the time that the last parameter is.
         last = function.arguments.index([item for item in function.parameters if item.is_argument][-1])
         wrong = [*values[:last], object(), *values[last + 1 :]]
-        if function.arguments[last].kind != "callback_data":
+        if function.arguments[last].kind.key != "callback_data":
             audit.check(f"{function.name}, refusing,", action, *wrong)
     if function.returns == "status":
         with surface.fake.answering() as calls:

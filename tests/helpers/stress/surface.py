@@ -4,10 +4,11 @@ import ctypes
 import importlib
 
 import fake
+from served import MAJOR
 
-from generator import emit_c
-from generator.build import build_library
-from generator.rules import Rules
+from generator.emit import c as emit_c
+from generator.model.library import build_library
+from generator.parse.rules import Rules
 
 from . import compiled
 
@@ -41,10 +42,10 @@ class Surface:
         source = "\n".join([emit_c._includes(library), *writer.lines, f"const uint64_t table[] = {{{table}}};"])
 
         def write_headers(folder):
-            for item in (library, *map(build_library, Rules(library.name).library.get("links", ()))):
+            for item in (library, *(build_library(name, MAJOR) for name in Rules(library.name).library.links)):
                 (folder / f"{item.name}_symbols.h").write_text(emit_c.symbols_header(item))
 
-        self._library = ctypes.CDLL(str(compiled("extents", source, write_headers)))
+        self._library = ctypes.CDLL(str(compiled("extents", source, library.toolkit, write_headers)))
         values = iter((ctypes.c_uint64 * (len(numbers) + len(functions))).in_dll(self._library, "table"))
         for found, key, _ in numbers:
             found[key] = next(values)
@@ -66,10 +67,18 @@ class Surface:
 
 def surfaces(name):
     """Those of a library's modules, with the fakes that they call loaded."""
-    library = build_library(name)
-    for linked in Rules(name).library.get("links", ()):
+    library = build_library(name, MAJOR)
+    for linked in Rules(name).library.links:
         fake.load(linked)
     return [Surface(library, model) for model in library.modules]
+
+
+def run_of(function):
+    return function.run.name if function.run else ""
+
+
+def slots_of(function):
+    return function.run.slots if function.run else []
 
 
 def visible(struct):

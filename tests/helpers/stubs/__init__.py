@@ -11,9 +11,9 @@ FOLDER = Path(cuda.bindings.__path__[0])
 
 def generated_modules():
     """The modules that api/ describes, by their names below cuda.bindings."""
-    from generator.rules import Rules, libraries
+    from generator.parse.rules import Rules, libraries
 
-    return [module for library in libraries() for module in Rules(library).table("modules")]
+    return [module for library in libraries() for module in Rules(library).modules]
 
 
 @functools.cache

@@ -10,7 +10,7 @@ import fake
 import numpy
 from culean import _engine
 
-from generator.ctype import Pointer
+from generator.parse.ctype import Pointer
 
 from . import functions_in, parsed
 

@@ -8,6 +8,7 @@ import os
 
 from culean._engine import get_cuda_native_handle
 from culean._engine import handle_getters as _handle_getters
+from culean._switch import on_or_off as _on_or_off
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,13 +62,8 @@ def _add_cuda_native_handle_getter(t: type, getter: "Callable[[Any], int]") -> N
 
 def envvar_bool(name: str, default: bool = False) -> bool:
     """An environment variable as a bool: `default` if unset or blank, False for zero, false, no or off, else True."""
-    text = os.environ.get(name, "").strip().lower()
-    if not text:
-        return default
-    try:
-        return int(text, 0) != 0
-    except ValueError:
-        return text not in ("false", "no", "off")
+    text = os.environ.get(name, "").strip()
+    return _on_or_off(text) is not False if text else default
 
 
 def get_ptx_ver(ptx: str | bytes | bytearray) -> str:

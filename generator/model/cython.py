@@ -1,19 +1,15 @@
-"""Builds the model of a library's Cython-level module from its own model and api/cython/modules.toml."""
+"""Builds the model of a library's Cython-level module from its own model and the table's `[cython]`."""
 
 import copy
-import functools
-import tomllib
 from dataclasses import dataclass, replace
 
-from .ctype import CType, Declaration, GeneratorError, Header, Named, Pointer, Signature
-from .headers import ROOT, read_headers
-from .model import Library, Symbol
-from .rules import Options, Rules, matches
+from ..parse.ctype import CType, Declaration, Header, Named, Pointer, Signature
+from ..parse.entries import CythonEntry, VariantEntry
+from ..parse.headers import read_headers
+from ..parse.rules import Rules, matches
+from .api import Library, Releases, Symbol
 from .symbols import api_name, read_symbols
 
-_FILE = "api/cython/modules.toml"
-_KEYS = {"include", "cimport", "declares", "functions", "omit", "plain_names", "failure"}
-_KEYS |= {"unmangled", "extra", "elsewhere", "parameters", "before"}
 _EFFECTS = {"cl_run_create": "creating", "cl_run_destroy": "destroying"}
 
 
@@ -23,10 +19,10 @@ class Capsule:
     symbol: Symbol
     place: str  # the C expression for its cl_symbol; '' where the library has none for it
     signature: Signature  # as Cython modules see it
+    earlier: tuple[Signature, Releases] | None  # as those of earlier releases see it
     failure: str  # the C expression that it returns along with an exception; '' where any value may come with one
     effect: str  # 'creating' or 'destroying' for a handle in the registry, or ''
     handle: str  # the parameter that points at that handle
-    before: str  # a C function that gets the same arguments first, or ''
 
 
 @dataclass
@@ -53,17 +49,14 @@ class CythonModule:
         return not self.include or name in self.unmangled
 
 
-@functools.cache
-def _tables() -> dict[str, Options]:
-    return tomllib.loads((ROOT / _FILE).read_text(encoding="utf-8"))
+def _entry(rules: Rules) -> CythonEntry:
+    if not (entry := rules.entry("[cython]", CythonEntry, rules.tables.get("cython", []))):
+        raise rules.error("[cython] is missing")
+    return entry
 
 
-def module_names(library: str) -> list[str]:
-    return [f"cy{library}"] if library in _tables() else []
-
-
-def _types_in(files: list[str]) -> set[str]:
-    header = read_headers(files) if files else Header()
+def _types_in(library: Library, files: list[str]) -> set[str]:
+    header = read_headers(library.toolkit, files) if files else Header()
     return {*header.typedefs, *header.records, *header.enums}
 
 
@@ -78,18 +71,19 @@ def _without_const_pointers(ctype: CType) -> CType:
     return Pointer(_without_const_pointers(ctype.target)) if isinstance(ctype, Pointer) else ctype
 
 
-def _symbols(library: Library, options: Options) -> dict[str, Symbol]:
+def _as_declared(parameter: Declaration) -> Declaration:
+    ctype = _without_const_pointers(parameter.type)
+    return replace(parameter, type=Named(ctype.name) if isinstance(ctype, Named) else ctype)
+
+
+def _symbols(library: Library, rules: Rules, extra: dict[str, str]) -> dict[str, Symbol]:
     """Every function of the headers, also those that Python does without, and the older ABIs."""
-    header, rules = library.header, Rules(library.name)
-    for entry in rules.table("functions").values():
-        entry.pop("exclude", None)
-    extra = options.get("extra", {})
-    rules.tables["variants"] = {
-        name: {"of": name.rpartition("_v")[0], "prototype": prototype}
+    variants = {
+        name: VariantEntry(name.rpartition("_v")[0], prototype)
         for name, prototype in extra.items()
-        if prototype not in header.functions
+        if prototype not in library.header.functions
     }
-    symbols = read_symbols(header, rules)
+    symbols = read_symbols(library.header, rules, variants)
     for name in sorted(extra.keys() - symbols.keys()):
         symbols[name] = copy.copy(symbols[extra[name]])
         symbols[name].name = name
@@ -97,65 +91,68 @@ def _symbols(library: Library, options: Options) -> dict[str, Symbol]:
 
 
 class _Capsules:
-    def __init__(self, library: Library, options: Options, status: str) -> None:
+    def __init__(self, library: Library, options: CythonEntry, status: str) -> None:
         self.header, self.options, self.status = library.header, options, status
         self.places = {item.name: f"cl_{library.name}_symbols[CL_INDEX_{item.name}]" for item in library.symbols}
-        self.places |= options.get("elsewhere", {})
+        self.places |= options.elsewhere
         functions = (function for module in library.modules for function in module.functions)
         self.effects = {
-            item.symbol.name: (_EFFECTS[item.run], item.subject) for item in functions if item.run in _EFFECTS
+            item.symbol.name: (_EFFECTS[item.run.name], item.run.slots[0])
+            for item in functions
+            if item.run and item.run.name in _EFFECTS
         }
-        self.unused = set(options.get("parameters", ()))
+        self.unused = set(options.parameters)
 
     def parameter(self, function: str, parameter: Declaration) -> Declaration:
-        for pattern, text in self.options.get("parameters", {}).items():
+        for pattern, text in self.options.parameters.items():
             if matches(pattern, f"{function}.{parameter.name}"):
                 self.unused.discard(pattern)
                 return replace(parameter, type=_parse_type(text))
-        ctype = _without_const_pointers(parameter.type)
-        return replace(parameter, type=Named(ctype.name) if isinstance(ctype, Named) else ctype)
+        return _as_declared(parameter)
 
     def failure(self, result: CType) -> str:
         record = self.header.record_of(result)
         leading = record.members[0].type if record else result
         if self.header.resolve(leading) == self.header.resolve(Named(self.status)):
-            return str(self.options["failure"])
+            return str(self.options.failure)
         return "NULL" if isinstance(result, Pointer) else ""
 
     def capsule(self, symbol: Symbol) -> Capsule:
-        name = api_name(self.header, symbol.name) if self.options.get("plain_names") else symbol.name
+        name = api_name(self.header, symbol.name) if self.options.plain_names else symbol.name
         result = symbol.signature.result
         signature = Signature(result, tuple(self.parameter(name, item) for item in symbol.signature.parameters))
+        declared = Signature(result, tuple(map(_as_declared, symbol.signature.parameters)))
+        last = self.options.parameters_after
+        earlier = (declared, Releases.up_to(last)) if last and declared != signature else None
         effect, handle = self.effects.get(symbol.name, ("", ""))
-        place, before = self.places.get(symbol.name, ""), self.options.get("before", {}).get(name, "")
-        return Capsule(name, symbol, place, signature, self.failure(result), effect, handle, before)
+        place = self.places.get(symbol.name, "")
+        return Capsule(name, symbol, place, signature, earlier, self.failure(result), effect, handle)
 
 
 def build_cython(library: Library) -> CythonModule:
-    options, status = _tables()[library.name], Rules(library.name).library["status"]
-    if unknown := options.keys() - _KEYS:
-        raise GeneratorError(f"{_FILE}: [{library.name}] has the unknown keys {sorted(unknown)}")
+    rules = Rules(library.name, library.toolkit.major)
+    options, status = _entry(rules), rules.library.status
     builder = _Capsules(library, options, status)
     capsules = [
         builder.capsule(symbol)
-        for name, symbol in _symbols(library, options).items()
-        if matches(options.get("functions", "*"), name) and not matches(options.get("omit", "-"), name)
+        for name, symbol in _symbols(library, rules, options.extra).items()
+        if matches(options.functions, name) and not matches(options.omit, name)
     ]
     if builder.unused:
-        raise GeneratorError(f"{_FILE}: nothing in the headers matches {sorted(builder.unused)}")
+        raise rules.error(f"[cython]: nothing in the headers matches {sorted(builder.unused)}")
     return CythonModule(
         name=f"cuda.bindings.cy{library.name}",
         library=library,
         capsules=capsules,
         status=status,
-        failure=options["failure"],
-        include=options.get("include", []),
-        included=_types_in(options.get("include", [])),
+        failure=options.failure,
+        include=options.include,
+        included=_types_in(library, options.include),
         cimported={
             name: f"cuda.bindings.cy{other}"
-            for other in options.get("cimport", ())
-            for name in _types_in(_tables()[other]["include"])
+            for other in options.cimport
+            for name in _types_in(library, _entry(Rules(other, library.toolkit.major)).include)
         },
-        declares=options.get("declares", []),
-        unmangled=options.get("unmangled", []),
+        declares=options.declares,
+        unmangled=options.unmangled,
     )

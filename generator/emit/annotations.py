@@ -1,15 +1,13 @@
 """The Python types of a module's values: what each one reads as, and what is accepted for it.
 
-`_t` is culean._typing. A kind or access from a library's hooks is described in api/stubs/kinds.toml.
+`_t` is culean._typing.
 """
 
-import functools
-import tomllib
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 
-from .headers import ROOT
-from .model import Attribute, Callback, Member, Module, Parameter, Type
-from .rules import Options
+from ..model.api import Attribute, Callback, Member, Module, Parameter, Type
+from ..model.kinds import Own
 
 UNKNOWN = "_t.Unknown"
 _SCALARS = {"integer": "int", "address": "int", "bool": "bool", "float": "float"}
@@ -21,18 +19,12 @@ _ACCEPTED = {
     "string": "_t.Text",
     "bytes": "_t.Buffer",
 }
-_PLAIN_OUTPUTS = ("", "cell", "buffer", "struct_out", "array_out", "bytes_out", "borrowed_out", "member", "member_list")
-
-
-@functools.cache
-def _special() -> dict[str, dict[str, Options]]:
-    return tomllib.loads((ROOT / "api/stubs/kinds.toml").read_text(encoding="utf-8"))
 
 
 def union(choices: Iterable[str]) -> str:
     """Leaves out empty and repeated choices."""
     parts: list[str] = []
-    for part in " | ".join(filter(None, choices)).split(" | "):
+    for part in filter(None, " | ".join(choices).split(" | ")):
         is_inside_brackets = parts and parts[-1].count("[") > parts[-1].count("]")
         parts.append(f"{parts.pop()} | {part}" if is_inside_brackets else part)
     return " | ".join(dict.fromkeys(parts))
@@ -124,62 +116,30 @@ class Annotations:
         address = self.accepts(item) if item.form == "handle" else "_t.IntHandle | None"
         return f"_Callable[[{', '.join(given)}], {result}] | {address}"
 
-    def _described(self, table: str, name: str, side: str, item: Type) -> str:
-        text: str = _special()[table].get(name, {}).get(side, UNKNOWN)
-        accepts = self.accepts(item) if "{accepts}" in text else ""
-        return text.format(reads=self.reads(item), column=self.column(item), accepts=accepts)
-
     # ---- Parameters ----
 
+    def _filled(self, template: str, parameter: Parameter) -> str:
+        """A kind's template, with these words between braces."""
+        item, detail = parameter.type, parameter.detail
+        words: dict[str, Callable[[], str]] = {
+            "accepts": lambda: self.accepts(item),
+            "reads": lambda: self.reads(item),
+            "address": lambda: "_t.IntHandle" * ("takes_address" in parameter.flags),
+            "none": lambda: "None" * ("optional" in parameter.flags),
+            "callable": lambda: self._callback(item, detail, "_Data") if isinstance(detail, Callback) else UNKNOWN,
+            # What one attribute or another accepts, and reads as.
+            "values": lambda: union(self.accepts(row.type) for row in attributes_of(parameter)),
+            "selected": lambda: union(self.selections(parameter)),
+        }
+        return union([re.sub(r"\{(\w+)\}", lambda found: words[found[1]](), template)])
+
     def argument(self, parameter: Parameter) -> str:
-        if parameter.annotation and parameter.kind not in _special()["kinds"]:
-            return parameter.annotation
-        return union([self._argument(parameter), "None" * (parameter.default == "None")])
-
-    def _values(self, parameter: Parameter) -> str:
-        """What one attribute or another accepts."""
-        return union(self.accepts(row.type) for row in attributes_of(parameter))
-
-    def _argument(self, parameter: Parameter) -> str:
-        item, flags = parameter.type, parameter.flags
-        address, none = "_t.IntHandle" * ("takes_address" in flags), "None" * ("optional" in flags)
-        match parameter.kind:
-            case "member" if item.form == "array":
-                return "_t.Buffer"
-            case "" | "member":
-                return self.accepts(item)
-            case "cell":
-                return union([self.accepts(item), none])
-            case "text":
-                return union(["_t.Text", "int" * ("takes_address" in flags), none])
-            case "buffer":
-                return "_t.Pointer"
-            case "image":
-                return "_t.Pointer | str"
-            case "struct":
-                return union([self.accepts(item), address, "None" * ("required" not in flags)])
-            case "array":
-                assert item.item
-                cell = item.item.name * (item.item.form == "handle")
-                addresses = "_t.Items[int]" * (item.item.form == "text" and "takes_address" in flags)
-                return union([self.accepts(item), addresses, cell, address, "None"])
-            case "attribute" if address:
-                return "_t.Pointer"
-            case "attribute":
-                return self._values(parameter)
-            case "option_values":
-                return union([f"_t.Items[{self._values(parameter)} | int | None]", address, "None"])
-            case "kernel_arguments":
-                return "_t.KernelArguments"
-            case "callback" if isinstance(parameter.detail, Callback):
-                return self._callback(item, parameter.detail, "_Data")
-            case "callback_data":
-                return "_Data"
-        return self._described("kinds", parameter.kind, "accepts", item)
+        template = f"{parameter.kind.accepts(parameter)} | {'None' * (parameter.default == 'None')}"
+        return parameter.annotation or self._filled(template, parameter)
 
     def selections(self, output: Parameter) -> dict[str, list[str]]:
         """Each type that an attribute's value may read as, and the enum members that select it."""
-        replaced = _special()["kinds"].get(output.kind, {}).get("replaces", {})
+        replaced = output.kind.entry.replaces if isinstance(output.kind, Own) else {}
         selections: dict[str, list[str]] = {}
         for row in attributes_of(output):
             text = replaced.get(row.type.name) or self.reads(row.type)
@@ -189,18 +149,14 @@ class Annotations:
     def result(self, parameter: Parameter) -> str:
         if parameter.annotation and not parameter.is_argument:
             return parameter.annotation
-        if parameter.kind in _PLAIN_OUTPUTS:
-            return union([self.reads(parameter.type), "None" * ("optional" in parameter.flags)])
-        if values := union(self.selections(parameter)):
-            return f"list[{values}]" if parameter.kind == "attributes_out" else values
-        return self._described("kinds", parameter.kind, "reads", parameter.type)
+        return self._filled(parameter.kind.reads(parameter), parameter)
 
     # ---- Members ----
 
     def getter(self, member: Member) -> str:
         if member.annotation:
             return member.annotation
-        if "as_column" in member.flags:
+        if "as_column" in member.flags or member.access == "column":
             return self.column(member.type)
         match member.access:
             case "list" if "takes_address" in member.flags:
@@ -213,7 +169,7 @@ class Annotations:
                 return union([self.reads(member.type), "None" * (member.type.form == "text")])
             case "callback_data":
                 return "_t.UserData"
-        return self._described("accesses", member.access, "reads", member.type)
+        return UNKNOWN
 
     def setter(self, member: Member) -> str:
         """Empty for a member that cannot be assigned."""
@@ -234,4 +190,6 @@ class Annotations:
                 return self._callback(member.type, member.detail, "_t.UserData")
             case "callback_data":
                 return "object"
-        return member.annotation or self._described("accesses", member.access, "accepts", member.type)
+            case "column":
+                return "_ArrayLike"
+        return member.annotation or UNKNOWN

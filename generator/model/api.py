@@ -6,9 +6,15 @@ Expressions are C, over the names of the sibling parameters or members.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from .ctype import CType, Header, Signature
+from ..parse.ctype import CType, Header, Signature
+from ..parse.toolkits import Toolkit
+
+if TYPE_CHECKING:
+    from .kinds import Kind
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Enumerator:
     c_name: str
     doc: str
     releases: Releases = Releases()
+    is_unshared: bool = False  # the other major version lacks its value
 
 
 @dataclass(eq=False)
@@ -98,6 +105,7 @@ class Member:
     annotation: str = ""
     releases: Releases = Releases()
     offset: int | None = None  # where today's header does not have it
+    other_offset: int | None = None  # in the other major version, if the struct is `moved` and has it there
 
 
 @dataclass(eq=False)
@@ -118,7 +126,7 @@ class Parameter:
     c_name: str
     ctype: CType
     type: Type
-    kind: str = ""
+    kind: Kind
     is_argument: bool = True
     is_result: bool = False
     flags: set[str] = field(default_factory=set)
@@ -134,6 +142,18 @@ class Parameter:
     annotation: str = ""
 
 
+@dataclass
+class Hook:
+    """A call of a C function. Its arguments are expressions, in which `@name` is that parameter's place in the frame."""
+
+    name: str
+    arguments: str
+
+    @property
+    def slots(self) -> list[str]:
+        return re.findall(r"@(\w+)", self.arguments)
+
+
 @dataclass(eq=False)
 class Function:
     name: str
@@ -145,10 +165,10 @@ class Function:
     flags: set[str]
     doc: str
     returns: str  # "status", "output", "nothing", or a macro that makes a status of the return value
-    call: str = "CL_CALL"
-    run: str = ""
-    after: str = ""
-    subject: str = ""
+    run: Hook | None = None
+    after: Hook | None = None
+    explain: Hook | None = None
+    calls: tuple[Symbol, str] | None = None  # the function that is called in its place, and the arguments
     annotation: str = ""
 
 
@@ -179,6 +199,7 @@ class Module:
 @dataclass(eq=False)
 class Library:
     name: str
+    toolkit: Toolkit
     header: Header
     includes: str
     symbols: list[Symbol]

@@ -1,29 +1,29 @@
 """Gives each C type its shape and its class in one module."""
 
 import re
+from dataclasses import replace
 
+from ..parse.ctype import Array, CType, Declaration, Enum, Header, Named, Pointer, Record, is_const
+from ..parse.entries import Container, EnumeratorEntry, GroupEntry, MemberEntry, ModuleEntry, TypeEntry
+from ..parse.rules import Rules, matches
 from . import names
-from .ctype import Array, CType, Declaration, Enum, Header, Named, Pointer, Record, is_const
-from .model import Callback, Enumerator, Member, Releases, Type
-from .rules import POINTER_FLAGS, Options, Rules, matches
+from .api import Callback, Enumerator, Member, Releases, Type
 
 _HIDDEN = re.compile(r"(reserved|internal|padding|unused)\d*")
 # What the status dialect showed all the same, in the module's releases up to `reserved_until`.
 _ONCE_SHOWN = re.compile(r"(reserved|padding)\d*")
 _TEXTS = {"bytes": "bytes", "string": "string", "str": "string"}
 _CONTAINERS = {"list": set(), "numpy": {"as_numpy"}, "memoryview": {"as_memoryview"}, "structs": {"as_structs"}}
-
-
-def pointer_flags(options: Options) -> set[str]:
-    return {flag for flag in POINTER_FLAGS if options.get(flag)} | ({"sets_count"} if options.get("sets") else set())
+# The keys of a member that are flags of src/values/tables.h.
+_FLAGS = ("optional", "written", "takes_address", "path", "in_place", "on_host", "as_column", "reads_first")
 
 
 class Types:
     """`options` is the module's table in api/."""
 
-    def __init__(self, header: Header, rules: Rules, options: Options) -> None:
+    def __init__(self, header: Header, rules: Rules, options: ModuleEntry) -> None:
         self.header, self.rules, self.options = header, rules, options
-        self.dialect: str = options["dialect"]
+        self.dialect = options.dialect
         self.raising = self.dialect == "raising"
         self.all: dict[str, Type] = {}
         self.exports: dict[str, Type] = {}
@@ -32,28 +32,29 @@ class Types:
             if isinstance(typedef.type, Named) and typedef.type.name not in header.typedefs:
                 self._first_typedef.setdefault(typedef.type.name, name)
 
-    def about(self, table: str, *keys: str) -> Options:
-        return self.rules.about(table, keys, self.dialect)
+    def about(self, *keys: str) -> TypeEntry:
+        return self.rules.about("types", TypeEntry, keys, self.dialect)
 
     def snake_case(self, name: str) -> str:
-        return names.snake_case(name, self.options.get("words", ()))
+        return names.snake_case(name, self.options.words)
 
-    def _add(self, created: Type, options: Options | None = None) -> Type:
+    def _add(self, created: Type, options: TypeEntry | None = None) -> Type:
         created.key = re.sub(r"\W+", "_", created.key)
         if created.key in self.all:
             return self.all[created.key]
         self.all[created.key] = created
-        if created.has_class and not (options or {}).get("internal"):
-            for name in (created.name, *(options or {}).get("also", ())):
+        options = options or TypeEntry()
+        if created.has_class and not options.internal:
+            for name in (created.name, *options.also):
                 if self.exports.setdefault(name, created) is not created:
                     raise self.rules.error(f"two types are named {name}")
         return created
 
-    def _class_name(self, c_name: str, options: Options) -> str:
+    def _class_name(self, c_name: str, options: TypeEntry) -> str:
         if not self.raising:
-            return str(options.get("name", c_name))
-        stem = re.sub(r"_(t|st|enum|union)$", "", names.without_prefix(c_name, self.options.get("type_prefixes", ())))
-        return str(options.get("name") or names.camel_case(stem))
+            return options.name or c_name
+        stem = re.sub(r"_(t|st|enum|union)$", "", names.without_prefix(c_name, self.options.type_prefixes))
+        return options.name or names.camel_case(stem)
 
     # ---- Types without a class ----
 
@@ -62,7 +63,7 @@ class Types:
         return self._add(Type("address", "address", spelling, "an address", either_sign=self.raising))
 
     def text(self, style: str = "") -> Type:
-        decoded = (style or self.options.get("text")) == "str"
+        decoded = (style or self.options.text) == "str"
         return self._add(Type(f"text_{decoded}", "text", "char *", "text", {"decoded"} if decoded else set()))
 
     def characters(self, style: str, count: str = "", item: str = "char") -> Type:
@@ -71,16 +72,16 @@ class Types:
         spelling = f"char[{count}]" if count else "char"
         return self._add(Type(f"{style}_{item}_{count}", _TEXTS[style], spelling, style, flags, count=count))
 
-    def array(self, item: Type, container: str = "", count: str = "") -> Type:
+    def array(self, item: Type, container: Container | None = None, count: str = "") -> Type:
         if not container and self.raising:
             is_sequence = "sequence" in item.flags
             is_number = item.form in ("integer", "float", "address")
-            container = "structs" if is_sequence else self.options.get("numbers", "list") if is_number else "list"
+            container = "structs" if is_sequence else self.options.numbers if is_number else "list"
         if container == "structs" and "sequence" not in item.flags:
             raise self.rules.error(f"{item.spelling} needs `sequence = true` to stand for an array")
         flags = _CONTAINERS[container or "list"] | ({"raising"} if self.raising else set())
         spelling = f"__typeof__({item.spelling})[{count or 1}]"
-        key = f"array_{item.key}_{container}_{count}"
+        key = f"array_{item.key}_{container or ''}_{count}"
         return self._add(Type(key, "array", spelling, "array", flags, item=item, count=count))
 
     def _number(self, name: str) -> Type:
@@ -123,30 +124,30 @@ class Types:
 
     def _family(self, name: str) -> str:
         while True:
-            if (family := self.about("types", name).get("family")) is not None:
-                return str(family)
+            if (family := self.about(name).family) is not None:
+                return family
             target = self.header.typedefs[name].type
             if isinstance(target, Pointer) and isinstance(target.target, Named) and target.target.name != "void":
                 return target.target.name
             if not isinstance(target, Named) or target.name not in self.header.typedefs:
                 return re.sub(r"_v\d+$", "", name)
-            if self.about("types", target.name).get("family") == "":
+            if self.about(target.name).family == "":
                 return name
             name = target.name
 
     def _handle(self, name: str) -> Type:
         if (key := f"handle_{name}") in self.all:
             return self.all[key]
-        options, opaque = self.about("types", name), self.header.is_opaque(Named(name))
-        if not opaque and (self.raising or options.get("plain")):
+        options, opaque = self.about(name), self.header.is_opaque(Named(name))
+        if not opaque and (self.raising or options.plain):
             return self._number(name)
         flags, spelling = ({"opaque"}, "uintptr_t") if opaque else (set(), name)
-        if self.raising or options.get("plain"):
+        if self.raising or options.plain:
             return self._add(Type(key, "integer", "intptr_t", name, flags, either_sign=True, family=self._family(name)))
         doc = self.header.typedefs[name].doc
         created = Type(key, "handle", spelling, self._class_name(name, options), flags, has_class=True, doc=doc)
-        created.family, created.base = self._family(name), options.get("base")
-        created.methods = options.get("methods", "")
+        created.family, created.base = self._family(name), options.base
+        created.methods = options.methods
         return self._add(created, options)
 
     # ---- Enums ----
@@ -168,42 +169,37 @@ class Types:
         c_name = self._enum_name(name, enum)
         if (key := f"enum_{c_name}") in self.all:
             return self.all[key]
-        options = self.about("types", c_name)
+        options = self.about(c_name)
         created = Type(key, "enum", enum.spelling, self._class_name(c_name, options), has_class=True, doc=enum.doc)
         created.either_sign, created.flags = True, {"raising"} if self.raising else set()
-        prefix = options.get("prefix", names.common_prefix(list(enum.enumerators)) if self.raising else "")
-        created.enumerators = self.enumerators(enum.enumerators, prefix, also_prefix=options.get("also_prefix"))
+        prefix = options.prefix
+        if prefix is None:
+            prefix = names.common_prefix(list(enum.enumerators)) if self.raising else ""
+        created.enumerators = self.enumerators(enum.enumerators, prefix, also_prefix=options.also_prefix)
         return self._add(created, options)
 
     def enumerators(
-        self, docs: dict[str, str], prefix: str, suffix: str = "", also_prefix: str | None = None
+        self, docs: dict[str, str], prefix: str, suffix: str = "", also_prefix: str = ""
     ) -> list[Enumerator]:
         listed = []
         for c_name, doc in docs.items():
-            options = self.about("enumerators", c_name)
-            name = options.get("name", names.unreserved(c_name.removeprefix(prefix).removesuffix(suffix)))
-            aliases = options.get("also", [c_name.removeprefix(also_prefix)] if also_prefix else [])
-            listed += [] if options.get("exclude") else [Enumerator(item, c_name, doc) for item in (name, *aliases)]
+            options = self.rules.about("enumerators", EnumeratorEntry, [c_name], self.dialect)
+            name = options.name or names.unreserved(c_name.removeprefix(prefix).removesuffix(suffix))
+            aliases = [c_name.removeprefix(also_prefix)] * bool(also_prefix) if options.also is None else options.also
+            listed += [] if options.exclude else [Enumerator(item, c_name, doc) for item in (name, *aliases)]
         return listed
 
-    def group(self, name: str, options: Options) -> Type:
+    def group(self, name: str, options: GroupEntry) -> None:
         """An enum made of macros, or where none matches, of another's enumerators."""
-        docs = {key: macro.doc for key, macro in self.header.macros.items() if matches(options["members"], key)}
+        docs = {key: macro.doc for key, macro in self.header.macros.items() if matches(options.members, key)}
         enumerators = [item for enum in self.header.enums.values() for item in enum.enumerators.items()]
-        docs = docs or {key: doc for key, doc in enumerators if matches(options["members"], key)}
-        if not docs:
+        docs = docs or {key: doc for key, doc in enumerators if matches(options.members, key)}
+        if not docs and self.rules.is_newest:
             raise self.rules.error(f"[groups] {name}: no macro matches")
-        created = Type(
-            f"group_{name}",
-            "enum",
-            options.get("type", "int64_t"),
-            name,
-            {"raising"},
-            has_class=True,
-            doc=options.get("doc", ""),
-        )
-        created.enumerators = self.enumerators(docs, options.get("prefix", ""), options.get("suffix", ""))
-        return self._add(created)
+        created = Type(f"group_{name}", "enum", options.type, name, {"raising"}, has_class=True, doc=options.doc)
+        created.enumerators = self.enumerators(docs, options.prefix, options.suffix)
+        if docs:
+            self._add(created)
 
     # ---- Structs ----
 
@@ -212,8 +208,8 @@ class Types:
         typedef = self.header.typedefs.get(name)
         if typedef and isinstance(typedef.type, Named):
             inner = self.struct(typedef.type.name, record)
-            options = {} if self.raising else self.about("types", name)
-            if self.raising or inner.name == name or options.get("exclude"):
+            options = TypeEntry() if self.raising else self.about(name)
+            if self.raising or inner.name == name or options.exclude:
                 return inner
             alias = Type(f"struct_{name}", "struct", name, name, inner.flags, True, family=inner.family, base=inner)
             alias.members, alias.doc = inner.members, inner.doc
@@ -221,27 +217,25 @@ class Types:
         if (key := re.sub(r"\W+", "_", f"struct_{record.path}")) in self.all:
             return self.all[key]
         first = self._first_typedef.get(name, record.path)
-        options = self.about("types", record.path, first)
+        options = self.about(record.path, first)
         class_name = self._class_name(first if self.raising else record.path, options)
         created = Type(key, "struct", record.spelling, class_name, has_class=True, doc=record.doc)
-        created.family = f"{self.dialect} {options.get('family', record.path)}"
+        created.family = f"{self.dialect} {options.family or record.path}"
         created.flags = {"raising"} if self.raising else set()
-        created.flags |= {"sequence"} if options.get("sequence") else set()
-        created.methods = options.get("methods", "")
+        created.flags |= {"sequence"} if options.sequence else set()
+        created.methods = options.methods
         self._add(created, options)
         self._add_members(created, record, (record.path, first))
         return created
 
     def _add_members(self, struct: Type, record: Record, keys: tuple[str, ...]) -> None:
         for declaration, in_union in self.header.flat_members(record):
-            options = self.about("members", *(f"{key}.{declaration.name}" for key in keys))
-            hidden = options.get("hidden", bool(_HIDDEN.fullmatch(declaration.name)))
+            options = self.rules.about(
+                "members", MemberEntry, (f"{key}.{declaration.name}" for key in keys), self.dialect
+            )
+            hidden = bool(_HIDDEN.fullmatch(declaration.name)) if options.hidden is None else options.hidden
             if hidden and (not self.raising or declaration.bits):
-                if (
-                    "reserved_until" in self.options
-                    and _ONCE_SHOWN.fullmatch(declaration.name)
-                    and not declaration.bits
-                ):
+                if self.options.reserved_until and _ONCE_SHOWN.fullmatch(declaration.name) and not declaration.bits:
                     struct.members.append(self._reserved_member(declaration, in_union))
                 continue
             where = f"{record.path}.{declaration.name}"
@@ -249,10 +243,12 @@ class Types:
                 raise self.rules.error(f"{where} is a bit field, which has no offset: hide it")
             name = declaration.name
             if self.raising:
-                name = names.unreserved(self.snake_case(name), self.options.get("reserved_members", ()))
-            shape, access = self._member_shape(declaration.type, options | ({"address": True} if hidden else {}), where)
-            flags = pointer_flags(options) | ({"in_union"} if in_union else set()) | ({"hidden"} if hidden else set())
-            member = Member(options.get("name", name), declaration.name, shape, access, flags, declaration.doc)
+                name = names.unreserved(self.snake_case(name), self.options.reserved_members)
+            shape, access = self._member_shape(
+                declaration.type, replace(options, address=True) if hidden else options, where
+            )
+            flags = ({"in_union"} if in_union else set()) | ({"hidden"} if hidden else set())
+            member = Member(options.name or name, declaration.name, shape, access, flags, declaration.doc)
             self._describe_member(member, declaration.type, options)
             struct.members.append(member)
         for before, member in zip([None, *struct.members], struct.members, strict=False):
@@ -262,7 +258,7 @@ class Types:
                 before.other = member.c_name
         for member in struct.members:
             struct.flags |= self._inherited_flags(member, struct)
-        if "resolve" not in self.rules.library and not any(item.initial for item in struct.members):
+        if not self.rules.library.resolve and not any(item.initial for item in struct.members):
             struct.flags.add("may_grow")
 
     def _is_void_pointer(self, ctype: CType) -> bool:
@@ -270,28 +266,30 @@ class Types:
 
     def _reserved_member(self, declaration: Declaration, in_union: bool) -> Member:
         """No library follows a pointer there, so it is a plain number."""
-        name, releases = declaration.name, Releases.up_to(self.options["reserved_until"])
-        shape, access = self._member_shape(declaration.type, {"address": True}, name)
+        name, releases = declaration.name, Releases.up_to(self.options.reserved_until)
+        shape, access = self._member_shape(declaration.type, MemberEntry(address=True), name)
         flags = {"in_union"} if in_union else set()
         flags |= {"shown_as_address"} if self._is_void_pointer(declaration.type) else set()
         return Member(name, name, shape, "value" if access == "address" else access, flags, "", releases=releases)
 
-    def _describe_member(self, member: Member, ctype: CType, options: Options) -> None:
-        member.access = options.get("access", member.access)
-        member.other = options.get("sets") or options.get("callback", "")
-        member.length, member.active = options.get("length", ""), options.get("active", "")
-        member.initial, member.is_preset = options.get("initial") or options.get("preset", ""), "preset" in options
-        member.annotation = options.get("annotation", "")
-        member.detail = self.callback(ctype) if member.access == "callback" else options.get("detail")
-        member.flags |= {flag for flag in ("on_host", "as_column", "reads_first") if options.get(flag)}
+    def _describe_member(self, member: Member, ctype: CType, options: MemberEntry) -> None:
+        member.access = options.access or member.access
+        member.other = options.sets or options.callback
+        member.length, member.active = options.length, options.active
+        member.initial, member.is_preset = options.initial or options.preset, bool(options.preset)
+        member.annotation = options.annotation
+        member.detail = self.callback(ctype) if member.access == "callback" else options.detail or None
+        member.flags |= {flag for flag in _FLAGS if getattr(options, flag)} | (
+            {"sets_count"} if options.sets else set()
+        )
         if not self.raising and self._is_void_pointer(ctype):
             member.flags.add("shown_as_address")
         if member.access.startswith("callback"):
             member.flags.add("retained")
-        if member.access == "list" and self.raising and options.get("takes_address", True):
+        if member.access == "list" and self.raising and options.takes_address is None:
             member.flags.add("takes_address")
         if member.access == "address" and member.length and isinstance(ctype, Pointer) and not is_const(ctype.target):
-            member.flags |= {"written"} if options.get("written", True) else set()
+            member.flags |= {"written"} if options.written is None else set()
 
     def _inherited_flags(self, member: Member, struct: Type) -> set[str]:
         if member.access == "callback" and not member.other:
@@ -303,33 +301,33 @@ class Types:
             return flags | (member.type.item or member.type).flags & {"has_pointers", "has_lists"}
         return flags | {"has_pointers"} | ({"has_lists"} if member.access == "list" and member.length else set())
 
-    def _member_shape(self, ctype: CType, options: Options, where: str) -> tuple[Type, str]:
+    def _member_shape(self, ctype: CType, options: MemberEntry, where: str) -> tuple[Type, str]:
         resolved = self.header.resolve(ctype)
         if isinstance(resolved, Array):
             return self._fixed_array(resolved, options), "fixed"
-        if self.header.callback_of(ctype) and not options.get("address"):
+        if self.header.callback_of(ctype) and not options.address:
             return self.of(ctype), "callback"
         if self.header.is_opaque(ctype) or not isinstance(resolved, Pointer):
-            shape = self.named(options["type"]) if "type" in options else self.of(ctype)
+            shape = self.named(options.type) if options.type else self.of(ctype)
             return shape, "view" if shape.form in ("handle", "struct") else "value"
         builtin = self.header.builtin_of(resolved.target)
-        if builtin == "void" or options.get("address") or options.get("access"):
-            return self.address(), "callback_data" if options.get("callback") else "address"
-        if options.get("length") or options.get("takes_address"):
-            return self.array(self.of(resolved.target), options.get("container", "")), "list"
+        if builtin == "void" or options.address or options.access:
+            return self.address(), "callback_data" if options.callback else "address"
+        if options.length or options.takes_address:
+            return self.array(self.of(resolved.target), options.container), "list"
         if builtin == "char":
-            return self.text(options.get("type", "")), "text"
+            return self.text(options.type), "text"
         raise self.rules.error(f"{where} is a pointer: give it a `length`, or `address = true`")
 
-    def _fixed_array(self, ctype: Array, options: Options) -> Type:
+    def _fixed_array(self, ctype: Array, options: MemberEntry) -> Type:
         builtin = self.header.builtin_of(ctype.item)
-        style = {"char": self.options.get("chars", "bytes"), "unsigned char": self.options.get("bytes", "bytes")}
-        chosen = options.get("type", style.get(builtin))
+        style = {"char": self.options.chars, "unsigned char": self.options.bytes}
+        chosen = options.type or style.get(builtin, "")
         if chosen not in _TEXTS:
-            item = self.named(options["type"]) if "type" in options else self.of(ctype.item)
-            return self.array(item, options.get("container", ""), ctype.size)
+            item = self.named(options.type) if options.type else self.of(ctype.item)
+            return self.array(item, options.container, ctype.size)
         shape = self.characters(chosen, ctype.size, builtin)
-        if not options.get("hexadecimal"):
+        if not options.hexadecimal:
             return shape
         flags = shape.flags | {"hexadecimal"}
         return self._add(Type(f"hex_{shape.key}", "bytes", shape.spelling, "bytes", flags, count=shape.count))
@@ -346,14 +344,14 @@ class Types:
             if data < 0 and target and self.header.builtin_of(target) == "void":
                 data = index
         result = None if self.header.builtin_of(signature.result) == "void" else self.of(signature.result)
-        failure = self.about("types", ctype.name).get("failure", "0") if isinstance(ctype, Named) else "0"
+        failure = self.about(ctype.name).failure if isinstance(ctype, Named) else "0"
         return Callback(signature, result, parameters, data, failure)
 
     # ---- Every class of the module ----
 
     def export_all(self) -> None:
         def wanted(*keys: str) -> bool:
-            return not self.about("types", *keys).get("exclude")
+            return not self.about(*keys).exclude
 
         for name in self.header.typedefs:
             ctype = Named(name)
@@ -371,7 +369,7 @@ class Types:
         for key, record in self.header.records.items():
             if record.tag and key not in self._first_typedef and wanted(record.tag):
                 self.struct(key, record)
-        for name, options in self.rules.table("groups").items() if self.raising else ():
+        for name, options in self.rules.named("groups", GroupEntry).items() if self.raising else ():
             self.group(name, options)
 
     def numbered(self, absent: set[str]) -> dict[str, Type]:
@@ -391,8 +389,6 @@ class Types:
     def dtypes(self) -> dict[str, Type]:
         structs = [item for item in self.exports.values() if item.form == "struct" and self.raising]
         return {
-            self.about("types", item.key.removeprefix("struct_")).get(
-                "dtype", f"{self.snake_case(item.name)}_dtype"
-            ): item
+            self.about(item.key.removeprefix("struct_")).dtype or f"{self.snake_case(item.name)}_dtype": item
             for item in structs
         }

@@ -6,10 +6,10 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from ..model.api import Function, Library, Member, Module, Type, root_of
+from ..model.kinds import AttributesOut
+from ..parse.toolkits import ROOT
 from .annotations import Annotations, attributes_of, family_base, single_name, union
-from .build_cython import module_names
-from .headers import ROOT
-from .model import Function, Library, Member, Module, Type, root_of
 
 # Everything is imported under a private name, since CUDA has taken many of the public ones.
 _IMPORTS = {
@@ -172,7 +172,10 @@ class _StubWriter:
 
     def selections(self, function: Function) -> list[dict[str, str]]:
         """For each type that an attribute's value may have, that type and the literals that select it."""
-        value = next((item for item in function.results if attributes_of(item) and item.kind != "attributes_out"), None)
+        value = next(
+            (item for item in function.results if attributes_of(item) and not isinstance(item.kind, AttributesOut)),
+            None,
+        )
         if not value or function.annotation or value.other not in (item.c_name for item in function.arguments):
             return []
         selections = self.annotations.selections(value).items()
@@ -229,9 +232,7 @@ class _StubWriter:
         return "\n".join([banner, _docstring(self.module.doc), "", *imports, "", text, ""])
 
 
-def stub_files(library: Library) -> dict[str, str]:
-    """The stubs of a library's modules and of its Cython-level module, by their paths."""
+def stub_sources(library: Library) -> dict[str, str]:
+    """The stubs of a library's modules and of its Cython-level module, by their names."""
     stubs = {module.name: _StubWriter(library, module).source() for module in library.modules}
-    for stem in module_names(library.name):
-        stubs[f"cuda.bindings.{stem}"] = (ROOT / "api/stubs/capsules.pyi").read_text(encoding="utf-8")
-    return {f"site/{name.replace('.', '/')}.pyi": text for name, text in stubs.items()}
+    return stubs | {f"cuda.bindings.cy{library.name}": (ROOT / "api/capsules.pyi").read_text(encoding="utf-8")}

@@ -1,13 +1,7 @@
 """Reads a library's headers: `cc -E`, then pycparser, then the shapes of ctype.py."""
 
-import functools
-import hashlib
-import importlib.util
 import os
-import shlex
-import subprocess
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from pycparser import c_ast, c_generator, c_parser
@@ -19,7 +13,6 @@ from .ctype import (
     CType,
     Declaration,
     Enum,
-    GeneratorError,
     Header,
     Macro,
     Named,
@@ -28,8 +21,7 @@ from .ctype import (
     Record,
     Signature,
 )
-
-ROOT = Path(__file__).resolve().parent.parent
+from .toolkits import Toolkit
 
 # The system's own declarations are left out, so the parser is told which of their names are types.
 _SYSTEM_TYPES = "size_t ssize_t off_t loff_t intptr_t uintptr_t pid_t bool".split()
@@ -37,43 +29,13 @@ _SYSTEM_TYPES += [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16,
 _NO_EXTENSIONS = ["-D__attribute__(x)=", "-D__extension__=", "-D__restrict__=", "-D__inline__=inline"]
 
 
-@functools.cache
-def cuda_root() -> Path:
-    """The folder that NVIDIA's wheels install their include/ and lib/ into."""
-    spec = importlib.util.find_spec("nvidia")
-    for location in spec.submodule_search_locations or () if spec else ():
-        if (Path(location) / "cu13/include/cuda.h").exists():
-            return Path(location) / "cu13"
-    raise GeneratorError("CUDA's headers are missing: install the build requirements in pyproject.toml")
+def _preprocess(toolkit: Toolkit, source: str, *options: str) -> str:
+    return toolkit.compile(source, "-E", "-std=gnu11", *_NO_EXTENSIONS, *options)
 
 
-def headers_digest() -> str:
-    digest = hashlib.sha256()
-    for path in sorted((cuda_root() / "include").glob("*.h")) + sorted((cuda_root() / "include/crt").glob("*.h")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
-
-
-def compiler() -> list[str]:
-    return shlex.split(os.environ.get("CC", "cc"))
-
-
-def include_folders() -> list[Path]:
-    return [ROOT / "src/include", cuda_root() / "include"]
-
-
-def _preprocess(source: str, *options: str) -> str:
-    folders = [f"-I{folder}" for folder in include_folders()]
-    command = [*compiler(), "-E", "-std=gnu11", *_NO_EXTENSIONS, *folders, *options, "-"]
-    done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8", errors="replace", check=False)
-    if done.returncode:
-        raise GeneratorError(done.stderr)
-    return done.stdout
-
-
-def _split(preprocessed: str, header: Header) -> str:
+def _split(toolkit: Toolkit, preprocessed: str, header: Header) -> str:
     """Takes the macros out into `header`, and returns the declarations that come from CUDA's own files."""
-    folders = tuple(str(folder) for folder in include_folders())
+    folders = tuple(str(folder) for folder in toolkit.include_folders)
     kept, file, line = [f"typedef int {name};" for name in _SYSTEM_TYPES], "", 0
     for text in preprocessed.split("\n"):
         if text.startswith("# "):
@@ -171,22 +133,15 @@ def includes_of(files: Sequence[str], defines: Sequence[str] = ()) -> str:
     return "".join([f"#define {text}\n" for text in defines] + [f"#include <{file}>\n" for file in files])
 
 
-def read_headers(files: Sequence[str], defines: Sequence[str] = ()) -> Header:
+def read_headers(toolkit: Toolkit, files: Sequence[str], defines: Sequence[str] = ()) -> Header:
     header, source = Header(), includes_of(files, defines)
     reader = _Reader(header)
-    for node in c_parser.CParser().parse(_split(_preprocess(source, "-dD"), header)).ext:
+    for node in c_parser.CParser().parse(_split(toolkit, _preprocess(toolkit, source, "-dD"), header)).ext:
         reader.read(node)
     marker = "culean_expansion"
     probes = "".join(f'{marker} "{name}" {name}\n' for name, macro in header.macros.items() if macro.body)
-    for line in _preprocess(source + probes, "-P").split("\n"):
+    for line in _preprocess(toolkit, source + probes, "-P").split("\n"):
         words = line.split()
         if len(words) == 3 and words[0] == marker and words[2] in header.functions:
             header.aliases.setdefault(words[2], words[1].strip('"'))
     return header
-
-
-@functools.cache
-def cuda_version() -> str:
-    """The version of the toolkit that the headers come from, such as 13.5."""
-    number = int(_preprocess("#include <cuda.h>\nCUDA_VERSION", "-P").split()[-1])
-    return f"{number // 1000}.{number % 1000 // 10}"

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterable
 
-from .doxygen import PARAMETERS
-from .model import Function
+from ..parse.doxygen import PARAMETERS
+from .api import Function
 
 
 def _section(title: str, rows: Iterable[tuple[str, str]]) -> str:

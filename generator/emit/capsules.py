@@ -1,9 +1,9 @@
 """Writes the C table of a Cython-level module: a trampoline and a capsule for each function."""
 
-from .build_cython import Capsule, CythonModule
-from .ctype import Array, CType, Named, Pointer, Signature
-from .emit_c import literal
-from .emit_pxd import builtin_name
+from ..model.cython import Capsule, CythonModule
+from ..parse.ctype import Array, CType, Named, Pointer, Signature
+from .c import identifier_of, literal
+from .pxd import builtin_name
 
 
 def _mangled(module: CythonModule, name: str) -> str:
@@ -36,8 +36,6 @@ def _trampoline(module: CythonModule, capsule: Capsule, index: int) -> str:
     result = header.spell(signature.result)
     failure = f"({result}){{{capsule.failure or 0}}}" if result != "void" else "(void)0"
     common = f"{index}, {result}, ({failure}), ({declared or 'void'}), ({', '.join(names)})"
-    if capsule.before:
-        return f"CL_TELLING_TRAMPOLINE({common}, {capsule.before})"
     if not capsule.effect:
         return f"CL_TRAMPOLINE({common})"
     handle = names[[item.name for item in signature.parameters].index(capsule.handle)]
@@ -48,24 +46,31 @@ def _row(module: CythonModule, capsule: Capsule, index: int) -> str:
     symbol, library = capsule.symbol, module.library.name
     versions = f"{literal(symbol.request)}, {symbol.version}, {symbol.per_thread_version}"
     place = capsule.place or f'(cl_symbol){{"{symbol.name}", &cl_{library}_library, {versions}}}'
-    return (
-        f'    {{"{capsule.name}", "{signature_text(module, capsule.signature)}", CL_ENTRY_POINT({index}), &{place}}},'
-    )
+    cells = [
+        f'"{capsule.name}"',
+        f'"{signature_text(module, capsule.signature)}"',
+        f"CL_ENTRY_POINT({index})",
+        f"&{place}",
+    ]
+    if capsule.earlier:
+        cells += [f'"{signature_text(module, capsule.earlier[0])}"', str(capsule.earlier[1].until)]
+    return f"    {{{', '.join(cells)}}},"
 
 
 def capsules_source(module: CythonModule) -> str:
     library, capsules = module.library, module.capsules
+    table = f"&cl_{library.name}_library, capsules, {len(capsules)}"
     lines = [
         "/* Written by the generator from CUDA's headers and api/. */",
         '#include "modules/capsules.h"',
         f'#include "{library.name}_symbols.h"',
         f'#include "{library.name}/hooks.h"',
-        "static cl_capsule_module module;",
+        f"#define CL_CAPSULES {identifier_of(module.name)}",
+        "extern cl_capsule_module CL_CAPSULES;",
         *(_trampoline(module, capsule, index) for index, capsule in enumerate(capsules)),
         "static const cl_capsule capsules[] = {",
         *(_row(module, capsule, index) for index, capsule in enumerate(capsules)),
         "};",
-        f'static cl_capsule_module module = CL_CAPSULE_MODULE("{module.name}", &cl_{library.name}_library, capsules);',
-        f"PyMODINIT_FUNC PyInit_cy{library.name}(void) {{ return PyModuleDef_Init(&module.definition); }}",
+        f'cl_capsule_module CL_CAPSULES = {{{{"{module.name}", cl_capsules_fill}}, {table}}};',
     ]
     return "\n".join(lines) + "\n"

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from .build_types import Types
-from .model import Enumerator, Former, Member, Releases, Type, root_of
-from .rules import Options
+from ..parse.entries import EarlierEntry, Options
+from .api import Enumerator, Former, Member, Releases, Type, root_of
+from .types import Types
 
-_KEYS = {"constants", "aliases", "enumerators", "members", "absent"}
 _Row = TypeVar("_Row", Member, Enumerator)
 
 
@@ -40,19 +39,19 @@ def add_earlier_releases(types: Types) -> list[Former]:
     """Changes the members and enumerators in place. Returns the module's own names, those of older releases last."""
     names: list[Former] = []
     absent: set[str] = set()
-    tables = {Releases.up_to(text): table for text, table in types.options.get("earlier", {}).items()}
-    for releases, table in sorted(tables.items(), key=lambda item: -item[0].until):
-        if unknown := table.keys() - _KEYS:
-            raise types.rules.error(f"earlier: unknown keys {sorted(unknown)}")
-        values = table.get("constants", {}) | table.get("aliases", {})
-        if "absent" in table:
-            absent.update(table["absent"])
+    for text, given in sorted(types.options.earlier.items(), key=lambda item: -Releases.up_to(item[0]).until):
+        releases, table = Releases.up_to(text), types.rules.entry(f"earlier.{text}", EarlierEntry, given)
+        if not table:
+            continue
+        values: dict[str, int | str] = {**table.constants, **table.aliases}
+        if table.absent is not None:
+            absent.update(table.absent)
             values |= {name: item.name for name, item in types.numbered(absent).items()}
         names += [Former(name, value, releases) for name, value in values.items()]
-        for key, value in table.get("enumerators", {}).items():
+        for key, value in table.enumerators.items():
             enum, name = _owner(types, key)
             _add_row(enum.enumerators, Enumerator(name, str(value), "", releases))
-        for key, entry in table.get("members", {}).items():
+        for key, entry in table.members.items():
             struct, name = _owner(types, key)
             _add_row(struct.members, _member(types, struct, name, entry, releases))
     return names

@@ -7,9 +7,9 @@ import keyword
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .build_cython import Capsule, CythonModule
-from .ctype import Array, CType, Declaration, Enum, GeneratorError, Named, Pointer, Record, Signature
-from .probe import values_of
+from ..model.cython import Capsule, CythonModule
+from ..parse.ctype import Array, CType, Declaration, Enum, GeneratorError, Named, Pointer, Record, Signature
+from ..parse.probe import values_of
 
 _RESERVED = {*keyword.kwlist, "include", "cimport", "cdef", "cpdef", "ctypedef", "print", "exec", "NULL"}
 _SYSTEM = {
@@ -70,7 +70,7 @@ class _Writer:
             for macro in item.constants.values()
             if item.dialect == "status" and not self.header.macros[macro].body.startswith('"')
         ]
-        self.values = values_of(module.library.includes, [*self.constants, *self._numbers()])
+        self.values = values_of(module.library.toolkit, module.library.includes, [*self.constants, *self._numbers()])
 
     def _numbers(self) -> Iterator[str]:
         members = (member.type for record in self.header.records.values() for member in record.members)

@@ -4,13 +4,12 @@ import re
 import zlib
 from collections.abc import Iterable
 
-from .ctype import CType, Header, Pointer
-from .headers import cuda_version, headers_digest
-from .model import (
+from ..model.api import (
     Attribute,
     Callback,
     Former,
     Function,
+    Hook,
     Library,
     Member,
     Module,
@@ -20,9 +19,9 @@ from .model import (
     Type,
     root_of,
 )
+from ..parse.ctype import CType, Header, Pointer
 
 _BANNER = "/* Written by the generator from CUDA's headers and api/. */\n"
-_QUICK_KINDS = {"array", "buffer", "bytes_out", "callback", "callback_data", "image", "option_values", "struct", "text"}
 _ESCAPES = {ord("\n"): "\\n", ord('"'): '\\"', ord("\\"): "\\\\", ord("?"): "\\?"}
 
 
@@ -55,18 +54,40 @@ def _former(row: Former) -> str:
 
 
 def _mentioned(expression: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![\w.>]){name}\b", expression))
+    return bool(re.search(rf"(?<![\w.>@]){name}\b", expression))
+
+
+def identifier_of(module: str) -> str:
+    """What C calls a module's tables: cl_module_driver, cl_module_v2_driver."""
+    return "cl_module_" + re.sub(r"[._]+", "_", module.removeprefix("cuda.bindings.")).lstrip("_")
+
+
+def engine_source(major: int, modules: list[str]) -> str:
+    """The entry point of one major version's binary, and the list of what it serves."""
+    names = [identifier_of(name) for name in modules]
+    declared = "".join(
+        f"extern {'cl_capsule_module' if name.startswith('cl_module_cy') else 'cl_module'} {name};\n" for name in names
+    )
+    return (
+        f'{_BANNER}#include "launch/kernel.h"\n#include "modules/capsules.h"\n#include "modules/engine.h"\n{declared}'
+        f"const int cl_major = {major};\n"
+        f"cl_served *const cl_all_served[] = {{{''.join(f'&{name}.served, ' for name in names)}&cl_module_launch, NULL}};\n"
+        f"PyMODINIT_FUNC PyInit__cuda{major}(void) {{ return cl_engine_definition(); }}\n"
+    )
 
 
 def symbols_header(library: Library) -> str:
     name = library.name
     indexes = "".join(f"    CL_INDEX_{symbol.name},\n" for symbol in library.symbols)
-    each = " ".join(f"X({symbol.name})" for symbol in library.symbols if not symbol.is_inline)
+    each = " ".join(
+        f"X({name}, {library.header.aliases.get(name, name)})"
+        for name in [item.name for item in library.symbols if not item.is_inline]
+    )
     return (
-        f"/* {headers_digest()}, so that other headers compile everything again */\n"
+        f"/* {library.toolkit.digest()}, so that other headers compile everything again */\n"
         f'{_BANNER}#pragma once\n#include "call/library.h"\n{library.includes}enum {{\n{indexes}}};\n'
-        f"CL_EXPORT extern cl_symbol cl_{name}_symbols[{len(library.symbols)}];\n"
-        f"CL_EXPORT extern cl_library cl_{name}_library;\n"
+        f"extern cl_symbol cl_{name}_symbols[{len(library.symbols)}];\n"
+        f"extern cl_library cl_{name}_library;\n"
         f"#define CL_EACH_{name}(X) {each}\n"
     )
 
@@ -87,7 +108,10 @@ def symbols_source(library: Library) -> str:
         versions = f"{literal(symbol.request)}, {symbol.version}, {symbol.per_thread_version}"
         lines.append(f'    {{"{symbol.name}", &cl_{name}_library, {versions}, {address}}},')
     fields = _fields(
-        **library.fields, headers=literal(cuda_version()), symbols=f"cl_{name}_symbols", count=len(library.symbols)
+        **library.fields,
+        headers=literal("{}.{}".format(*library.toolkit.version)),
+        symbols=f"cl_{name}_symbols",
+        count=len(library.symbols),
     )
     return _BANNER + _includes(library) + "\n".join([*lines, "};", f"cl_library cl_{name}_library = {fields};\n"])
 
@@ -168,6 +192,7 @@ class _ModuleWriter:
             type=f"&{member.type.key}",
             access=f"&cl_access_{member.access}",
             offset=f"offsetof({struct.spelling}, {member.c_name})" if member.offset is None else member.offset,
+            other_offset=None if member.other_offset is None else f"{member.other_offset} + 1",
             releases=_releases(member.releases),
             flags=_flags(member.flags),
             view=views.index(member) if member in views else None,
@@ -183,7 +208,7 @@ class _ModuleWriter:
     def contents(self, item: Type) -> dict[str, object]:
         if item.form == "enum":
             rows = "".join(
-                f'    {{"{row.name}", (int64_t)({row.c_name}), {literal(row.doc)}, {_releases(row.releases)}}},\n'
+                f'    {{"{row.name}", (int64_t)({row.c_name}), {literal(row.doc)}, {_releases(row.releases)}, {int(row.is_unshared)}}},\n'
                 for row in item.enumerators
             )
             self.lines.append(f"static const cl_enumerator {item.key}_items[] = {{\n{rows}}};")
@@ -232,16 +257,29 @@ class _ModuleWriter:
 
     # ---- Functions ----
 
-    def parameter_expression(self, function: Function, expression: str) -> str:
-        if not expression:
-            return ""
-        names = "".join(
+    def bindings(self, function: Function, expression: str) -> str:
+        """Declares the parameters that an expression names, each with its own C type."""
+        return "".join(
             f"__auto_type {item.c_name} = {_argument(self.header, item.ctype, index)}; "
             for index, item in enumerate(function.parameters)
             if _mentioned(expression, item.c_name)
         )
+
+    def parameter_expression(self, function: Function, expression: str) -> str:
+        body = f"{self.bindings(function, expression)}return {expression};"
+        return expression and self.define(
+            "of_values", f"static uint64_t @(CL_UNUSED const cl_value *values) {{ {body} }}"
+        )
+
+    def hook(self, function: Function, hook: Hook | None, result: str = "void", error: str = "") -> str:
+        if not hook:
+            return ""
+        positions = {item.c_name: index for index, item in enumerate(function.parameters)}
+        given = re.sub(r"@(\w+)", lambda found: f"(cl_slot){{{positions[found[1]]}}}", hook.arguments)
+        call = f"{'return ' * (result != 'void')}{hook.name}({', '.join(filter(None, ['frame', error, given]))});"
+        body = f"CL_UNUSED const cl_value *values = frame->values; {self.bindings(function, hook.arguments)}{call}"
         return self.define(
-            "of_values", f"static uint64_t @(CL_UNUSED const cl_value *values) {{ {names}return {expression}; }}"
+            "hook", f"static inline {result} @(cl_frame *frame{error and ', PyObject *error'}) {{ {body} }}"
         )
 
     def query(self, function: Function, symbol: Symbol) -> str:
@@ -270,8 +308,8 @@ class _ModuleWriter:
         positions = {item.c_name: index for index, item in enumerate(function.parameters)}
         return _fields(
             name=literal(parameter.name),
-            kind=parameter.kind and f"&cl_kind_{parameter.kind}",
-            quick=f"CL_QUICK_{parameter.kind.upper()}" if parameter.kind in _QUICK_KINDS else None,
+            kind=parameter.kind.key and f"&cl_kind_{parameter.kind.key}",
+            quick=f"CL_QUICK_{parameter.kind.key.upper()}" if parameter.kind.is_quick else None,
             type=f"&{parameter.type.key}",
             argument=function.arguments.index(parameter) if parameter.is_argument else -1,
             result=function.results.index(parameter) if parameter.is_result else -1,
@@ -290,13 +328,15 @@ class _ModuleWriter:
     def typed_call(self, function: Function) -> str:
         symbol = function.symbol
         arguments = [_argument(self.header, item.type, index) for index, item in enumerate(symbol.signature.parameters)]
-        call = f"(({symbol.pointer_type})address)({', '.join(arguments)})"
+        symbol, given = function.calls or (symbol, ", ".join(arguments))
+        call = f"(({symbol.pointer_type})address)({given})"
+        names = self.bindings(function, given) if function.calls else ""
         if function.returns == "output":
             call = f"*{_argument(self.header, function.parameters[-1].ctype, len(arguments))} = {call}, 0"
         elif function.returns != "status":
             call = f"{call}, 0" if function.returns == "nothing" else f"{function.returns}({call})"
         return self.define(
-            "call", f"static int64_t @(void *address, CL_UNUSED const cl_value *values) {{ return {call}; }}"
+            "call", f"static int64_t @(void *address, CL_UNUSED const cl_value *values) {{ {names}return {call}; }}"
         )
 
     def function(self, function: Function) -> None:
@@ -308,22 +348,22 @@ class _ModuleWriter:
         signature = f'{{"{name}", (const char *const[]){{{keywords}NULL}}, &keywords_{name}, {counts}}}'
         fields = _fields(
             signature=signature,
-            module="&module",
-            symbol=self.symbol(function.symbol),
+            module=f"&{identifier_of(self.module.name)}",
+            symbol=self.symbol(function.calls[0] if function.calls else function.symbol),
             call=self.typed_call(function),
             parameters=rows and f"(const cl_parameter[]){{\n{rows}}}",
             count=len(function.parameters),
             results=len(function.results),
             flags=_flags(function.flags),
-            subject=[item.c_name for item in function.parameters].index(function.subject) if function.subject else -1,
-            run=function.run,
-            after=function.after,
+            run=self.hook(function, function.run, "int"),
+            after=self.hook(function, function.after),
+            explain=self.hook(function, function.explain, error="error"),
         )
         self.lines += [
             f"static PyObject *_Atomic keywords_{name};",
             f"static const cl_function function_{name} = {fields};",
             f'_Static_assert({len(function.parameters)} <= CL_MAX_PARAMETERS, "too many parameters");',
-            f"CL_ENTRY(entry_{name}, {function.call}, function_{name})",
+            f"CL_ENTRY(entry_{name}, function_{name})",
         ]
 
     # ---- The module ----
@@ -334,7 +374,7 @@ class _ModuleWriter:
     def source(self) -> str:
         module = self.module
         self.lines += [
-            "static cl_module module;",
+            f"extern cl_module {identifier_of(module.name)};",
             *(f"static CL_UNUSED const cl_type {item.key};" for item in module.types),
         ]
         for item in module.types:
@@ -354,16 +394,14 @@ class _ModuleWriter:
             ),
         )
         fields = _fields(
-            definition=f'{{PyModuleDef_HEAD_INIT, "{module.name}", {literal(module.doc)}, .m_slots = cl_module_slots}}',
+            served=f'{{"{module.name}", cl_module_fill}}',
             library=f"&cl_{self.library.name}_library",
             status=module.status and f"&{module.status.key}",
             error_name=module.error and f'"{module.name}.{module.error}"',
             **{name: name for name in ("methods", "exports", "dtypes", "constants", "former", "errors")},
             **module.hooks,
         )
-        self.lines.append(f"static cl_module module = {fields};")
-        entry = f"PyInit_{module.name.rpartition('.')[2]}"
-        self.lines.append(f"PyMODINIT_FUNC {entry}(void) {{ return PyModuleDef_Init(&module.definition); }}")
+        self.lines.append(f"cl_module {identifier_of(module.name)} = {fields};")
         return f'{_BANNER}#include "modules/module.h"\n{_includes(self.library)}' + "\n".join(self.lines) + "\n"
 
     def constant(self, name: str, macro: str) -> str:

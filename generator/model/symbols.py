@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 
-from .ctype import Header, Named
-from .model import Symbol
-from .rules import Rules
+from ..parse.ctype import Header, Named
+from ..parse.entries import FunctionEntry, VariantEntry
+from ..parse.rules import Rules
+from .api import Symbol
 
 _TYPEDEF = re.compile(r"PFN_(\w+)_v(\d+)(_ptsz|_ptds)?")
 _SUFFIX = re.compile(r"_v\d+$")
@@ -43,7 +44,7 @@ def _add_versions(symbols: dict[str, Symbol], header: Header, rules: Rules) -> N
         # A header declares only the newest ABIs of a function.
         for symbol, version in zip(declared, known[len(known) - len(declared) :], strict=True):
             _set_version(symbol, version, versions)
-            if later := rules.about("functions", [api_name(header, symbol.name)], "").get("version"):
+            if later := rules.about("functions", FunctionEntry, [api_name(header, symbol.name)]).version:
                 symbol.version = symbol.per_thread_version = later
         for symbol in group:
             if symbol not in declared:
@@ -55,19 +56,25 @@ def api_name(header: Header, name: str) -> str:
     return header.aliases.get(name, name)
 
 
-def read_symbols(header: Header, rules: Rules) -> dict[str, Symbol]:
+def keys_of(rules: Rules, name: str) -> list[str]:
+    """The names whose entries apply to a function, its own last."""
+    return [_SUFFIX.sub("", name), name] if rules.about("functions", FunctionEntry, [name]).inherits else [name]
+
+
+def read_symbols(header: Header, rules: Rules, variants: dict[str, VariantEntry] | None = None) -> dict[str, Symbol]:
+    """With `variants` in place of the table's, no function is excluded."""
     symbols = {
         name: Symbol(name, item.signature, f"__typeof__(&{name})", item.doc, is_inline=item.is_inline)
         for name, item in header.functions.items()
-        if not rules.about("functions", [api_name(header, name)], "").get("exclude")
+        if variants is not None or not rules.about("functions", FunctionEntry, [api_name(header, name)]).exclude
     }
-    for name, variant in rules.table("variants").items():
-        if "prototype" in variant:
-            signature = header.callback_of(Named(variant["prototype"]))
+    for name, variant in (rules.named("variants", VariantEntry) if variants is None else variants).items():
+        if variant.prototype:
+            signature = header.callback_of(Named(variant.prototype))
             if not signature:
-                raise rules.error(f"[variants] {name}: {variant['prototype']} is no function pointer type")
-            doc = next(item.doc for item in symbols.values() if api_name(header, item.name) == variant["of"])
-            symbols[name] = Symbol(name, signature, variant["prototype"], doc)
-    if rules.library.get("versioned"):
+                raise rules.error(f"{name}: {variant.prototype} is no function pointer type")
+            doc = next((item.doc for item in symbols.values() if api_name(header, item.name) == variant.of), "")
+            symbols[name] = Symbol(name, signature, variant.prototype, doc)
+    if rules.library.versioned:
         _add_versions(symbols, header, rules)
     return symbols

@@ -1,0 +1,1 @@
+"""Reads the headers and the tables of api/."""

@@ -1,0 +1,65 @@
+"""The sets of CUDA headers that a build is made from, one for each major version, and the compiler that reads them."""
+
+import functools
+import hashlib
+import importlib.util
+import os
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from .ctype import GeneratorError
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# The folders of NVIDIA's wheels, below `nvidia`. The first has the runtime.
+_WHEELS = {12: ("cuda_runtime", "cuda_nvcc", "cuda_nvrtc", "cuda_profiler_api", "cufile"), 13: ("cu13",)}
+MAJORS = tuple(_WHEELS)
+
+
+def compiler() -> list[str]:
+    return shlex.split(os.environ.get("CC", "cc"))
+
+
+@functools.cache
+def _wheel(name: str) -> Path:
+    spec = importlib.util.find_spec("nvidia")
+    for location in spec.submodule_search_locations or () if spec else ():
+        if any(Path(location, name, "include").glob("*.h")):
+            return Path(location, name)
+    raise GeneratorError(f"nvidia/{name}/include is missing: install the build requirements in pyproject.toml")
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    major: int = MAJORS[-1]
+
+    @property
+    def root(self) -> Path:
+        """The folder with the runtime's include/ and lib/."""
+        return _wheel(_WHEELS[self.major][0])
+
+    @property
+    def include_folders(self) -> list[Path]:
+        return [ROOT / "src/include", *(_wheel(name) / "include" for name in _WHEELS[self.major])]
+
+    @functools.cached_property
+    def version(self) -> tuple[int, int]:
+        number = int(self.compile("#include <cuda.h>\nCUDA_VERSION", "-E", "-P").split()[-1])
+        return number // 1000, number % 1000 // 10
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for folder in self.include_folders:
+            for path in sorted([*folder.glob("*.h"), *folder.glob("crt/*.h"), *folder.glob("culean/*.h")]):
+                digest.update(path.read_bytes())
+        return digest.hexdigest()
+
+    def compile(self, source: str, *options: str) -> str:
+        """What the compiler prints for C source that may include these headers."""
+        command = [*compiler(), "-xc", *(f"-I{folder}" for folder in self.include_folders), *options, "-o", "-", "-"]
+        done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8", errors="replace")
+        if done.returncode:
+            raise GeneratorError(done.stderr)
+        return done.stdout

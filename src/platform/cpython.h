@@ -148,6 +148,8 @@ static inline bool cl_bytes_is_shared(PyObject *bytes) { return PyBytes_GET_SIZE
 /* Creates a heap type whose metaclass is that of `base`, which 3.11 does not work out for itself. */
 static inline PyTypeObject *cl_type_derive(PyType_Spec *spec, PyTypeObject *base) {
     PyObject *type = PyType_FromSpecWithBases(spec, (PyObject *)base);
+    if (!type && !PyErr_Occurred())
+        PyErr_NoMemory(); /* 3.12 sets none where it cannot copy the name */
 #if PY_VERSION_HEX < 0x030C0000
     if (type)
         Py_SET_TYPE(type, Py_TYPE(base));

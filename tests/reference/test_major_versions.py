@@ -26,7 +26,7 @@ def leaves(struct, path=()):
         if hasattr(value, "from_buffer"):
             yield from leaves(value, (*path, name))
         elif value is not None:
-            yield (*path, name), int(value) if isinstance(value, int) else describe(value)
+            yield (*path, name), int(value) if isinstance(value, int) else repr(describe(value))
 
 
 def store():

@@ -122,3 +122,5 @@ install(FILES python/culean.pth DESTINATION .)
 install(DIRECTORY python/culean DESTINATION . PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ${generated}/culean DESTINATION .)
 install(DIRECTORY python/site DESTINATION culean PATTERN __pycache__ EXCLUDE)
+# Beside CUDA 12's stubs and .pxd files. Without its first file the copy is a package only for the tools that read those.
+install(DIRECTORY python/site/ DESTINATION culean/site12 REGEX "__pycache__|bindings/__init__[.]py$" EXCLUDE)

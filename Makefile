@@ -10,10 +10,14 @@ export PATH := $(abspath $(BIN)):$(PATH)
 example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
 
+BESIDE_12 := PYTHONPATH=$(abspath $(VENV))/releases/12.9.11
+
 # The GPU tests get a process of their own, since the others put a fake in the driver's place.
 test: install $(VENV)/test.done $(VENV)/releases.done $(VENV)/dependants.done
 	$(BIN)/python -m pytest tests/gpu
 	$(BIN)/python -m pytest -n auto $(ARGS)
+	$(BESIDE_12) $(BIN)/python -m pytest tests/gpu
+	$(BESIDE_12) $(BIN)/python -m pytest -n auto $(ARGS)
 
 bench: install $(VENV)/test.done
 	$(BIN)/python -m bench $(ARGS)

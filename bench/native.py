@@ -56,22 +56,11 @@ def load(suite: Suite, operations: Sequence[Operation], values: dict[str, object
 def compile_module(source: str, links: Sequence[str] = ()) -> ModuleType:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "native.so")
-        folders = [
-            f"-I{item}" for item in (sysconfig.get_paths()["include"], *Toolkit(_switch.settle()).include_folders)
-        ]
-        command = [
-            *compiler(),
-            "-O2",
-            "-w",
-            "-fno-plt",
-            "-shared",
-            "-fPIC",
-            *folders,
-            "-xc",
-            "-",
-            "-xnone",
-        ]
-        command += ["-o", str(path), f"-L{Toolkit(_switch.settle()).root / 'lib'}", *links]
+        toolkit = Toolkit(_switch.settle())
+        # The libraries that are built once have only the newest headers.
+        folders = [sysconfig.get_paths()["include"], *toolkit.include_folders, *Toolkit().include_folders]
+        command = [*compiler(), "-O2", "-w", "-fno-plt", "-shared", "-fPIC", *(f"-I{item}" for item in folders)]
+        command += ["-xc", "-", "-xnone", "-o", str(path), f"-L{toolkit.root / 'lib'}", *links]
         subprocess.run(command, input=source, text=True, check=True)
         spec = importlib.util.spec_from_file_location("native", path)
         assert spec

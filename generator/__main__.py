@@ -57,10 +57,10 @@ def _files(library: Library) -> dict[str, str]:
     sources = {f"{name}_symbols.h": c.symbols_header(library), f"{name}_symbols.c": c.symbols_source(library)}
     sources |= {f"{module.name}.c": c.module_source(library, module) for module in library.modules}
     sources[f"{cython.name}.c"] = capsules_source(cython)
-    declarations = {(module, "pyi"): text for module, text in stub_sources(library).items()}
-    declarations[cython.name, "pxd"] = pxd_source(cython)
-    files = {f"{major}/{file}": text for file, text in sources.items()}
+    files, pxd = {f"{major}/{file}": text for file, text in sources.items()}, pxd_source(cython)
     for served in [major] if len(_majors(name)) > 1 else MAJORS:
+        declarations = {(module, "pyi"): text for module, text in stub_sources(library, served).items()}
+        declarations[cython.name, "pxd"] = pxd
         site = "site" if served == MAJORS[-1] else f"site{served}"
         files |= {
             f"culean/{site}/{module.replace('.', '/')}.{end}": text for (module, end), text in declarations.items()

@@ -2,6 +2,7 @@ import fnmatch
 from pathlib import Path
 
 import pytest
+from served import MAJOR
 
 # What `make sanitize` leaves out.
 _NOT_SANITIZED = (
@@ -17,10 +18,22 @@ _NOT_SANITIZED = (
     "test_stub*",
     "test_introspection.py::test_help_*",
 )
+# What runs beside CUDA 12 as well. The rest is about the engine, which both versions share, in the words of CUDA 13.
+_AT_CUDA_12 = """
+    compare_libraries compare_nvml compare_runtime compare_sequences compare_status dependants
+    capsules docstrings stub_types trace callbacks graph_callbacks memory properties sizes threads
+    compile headers launch launch_arrays launch_torch program nvrtc
+""".split()
 
 
 def pytest_addoption(parser):
     parser.addoption("--sanitized", action="store_true", help="leave out the tests that sanitizers have no use for")
+
+
+def pytest_ignore_collect(collection_path):
+    if MAJOR == 12 and collection_path.is_file() and collection_path.parent.name != "gpu":
+        return collection_path.stem.removeprefix("test_") not in _AT_CUDA_12
+    return None
 
 
 def pytest_collection_modifyitems(config, items):

@@ -4,7 +4,6 @@
 #include "modules/module.h"
 #include "platform/system.h"
 #include "values/arguments.h"
-#include "values/errors.h"
 
 void cl_nvml_version(char *text, size_t size) {
     char version[NVML_SYSTEM_NVML_VERSION_BUFFER_SIZE] = "";
@@ -34,30 +33,16 @@ int cl_nvml_count_in_c_locale(cl_frame *frame, cl_slot counter) {
     return outcome;
 }
 
-static PyObject *check(const cl_signature *signature, PyObject *object, nvmlReturn_t allowed) {
-    static const cl_type status_type = {.name = "int", .form = CL_INTEGER, .flags = CL_SIGNED, CL_RANGE(int)};
-    cl_value status;
-    if (cl_value_from(&status_type, object, &status) < 0) {
-        cl_error_at("%s() argument 'status'", signature->name);
-        return NULL;
-    }
-    bool passes = status.i == NVML_SUCCESS || status.i == allowed;
-    return passes ? Py_NewRef(cl_small_int(0)) : cl_raise_status(&cl_module_nvml, status.i, NULL);
-}
-
 static PyObject *check_status(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
     CL_SIGNATURE(signature, "check_status", 1, "status");
-    PyObject *status;
-    return cl_bind(&signature, args, nargs, kwnames, &status) < 0 ? NULL : check(&signature, status, NVML_SUCCESS);
+    return cl_check_status(&cl_module_nvml, &signature, args, nargs, kwnames, 0) < 0 ? NULL : PyLong_FromLong(0);
 }
 
 static PyObject *check_status_size(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,
                                    PyObject *kwnames) {
     CL_SIGNATURE(signature, "check_status_size", 1, "status");
-    PyObject *status;
-    return cl_bind(&signature, args, nargs, kwnames, &status) < 0
-               ? NULL
-               : check(&signature, status, NVML_ERROR_INSUFFICIENT_SIZE);
+    int outcome = cl_check_status(&cl_module_nvml, &signature, args, nargs, kwnames, NVML_ERROR_INSUFFICIENT_SIZE);
+    return outcome < 0 ? NULL : PyLong_FromLong(0);
 }
 
 PyMethodDef cl_nvml_methods[] = {

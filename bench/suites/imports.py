@@ -8,7 +8,9 @@ import sys
 
 from bench.turns import environment, print_table
 
-MODULES = "driver nvrtc runtime _v2.driver _v2.nvrtc _v2.runtime nvml cufile nvjitlink nvvm nvfatbin utils".split()
+MODULES = (
+    "driver nvrtc runtime _v2.driver _v2.nvrtc _v2.runtime nvml cufile nvjitlink nvvm nvfatbin cudla utils".split()
+)
 PROBE = """
 import os, sys, time
 def resident():

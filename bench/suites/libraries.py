@@ -1,9 +1,24 @@
 """Calls and struct operations of `nvjitlink`, `nvvm`, `nvfatbin`, `cufile` and `utils`, on the fake libraries."""
 
+from culean import _switch
+
 from bench import Operation, Suite
 
 NONE = "Py_NewRef(Py_None)"
 SIZE = "PyLong_FromSize_t(size)"
+IS_13 = _switch.settle() == 13
+# CUDA 12's cuFile lacks these.
+LATER_SETUP = "vectors, stats = cufile.IOVec(4), cufile.StatsLevel1()"
+LATER = [
+    Operation(
+        "cufile.writev(handle, vectors, 0)",
+        c="size_t size = cuFileWritev((void *)$handle, (void *)memory, 4, 0, 0)",
+        floor=SIZE,
+    ),
+    Operation("cufile.get_stats_l1(stats)", c="cuFileGetStatsL1((void *)memory)", floor=NONE),
+    Operation("vectors[1].len = 4096"),
+    Operation("stats.read_ops.ok"),
+]
 
 SUITE = Suite(
     fakes=["nvjitlink", "nvvm", "nvfatbin", "cufile"],
@@ -15,10 +30,10 @@ import ctypes
 from cuda.bindings import cufile, driver, nvfatbin, nvjitlink, nvvm, utils
 handle, pointer, stream = 0x55AA00001000, 0x7F0000000000, driver.CUstream(0x55AA00002000)
 options, code, output, ptx = ["-arch=sm_90", "-lto", "-O3"], b"\\0" * 1024, bytearray(1024), nvjitlink.InputType.PTX
-descr, params, vectors, events = cufile.Descr(), cufile.IOParams(8), cufile.IOVec(4), cufile.IOEvents(8)
-stats, number = cufile.StatsLevel1(), ctypes.c_uint64(8)
+descr, params, events, number = cufile.Descr(), cufile.IOParams(8), cufile.IOEvents(8), ctypes.c_uint64(8)
 cell, params_address, events_address, event = ctypes.addressof(number), params.ptr, events.ptr, events[0]
-""",
+"""
+    + LATER_SETUP * IS_13,
     operations=[
         Operation("nvjitlink.version()"),
         Operation("nvjitlink.create(3, options)"),
@@ -62,11 +77,6 @@ cell, params_address, events_address, event = ctypes.addressof(number), params.p
             floor=SIZE,
         ),
         Operation(
-            "cufile.writev(handle, vectors, 0)",
-            c="size_t size = cuFileWritev((void *)$handle, (void *)memory, 4, 0, 0)",
-            floor=SIZE,
-        ),
-        Operation(
             "cufile.read_async(handle, pointer, cell, cell, cell, cell, 0)",
             c="void *p = memory; cuFileReadAsync((void *)$handle, (void *)$pointer, p, p, p, p, 0)",
             floor=NONE,
@@ -86,15 +96,13 @@ cell, params_address, events_address, event = ctypes.addressof(number), params.p
         ),
         Operation("cufile.get_parameter_size_t(1)", c="size_t size; cuFileGetParameterSizeT(1, &size)", floor=SIZE),
         Operation("cufile.get_parameter_string(0, 256)"),
-        Operation("cufile.get_stats_l1(stats)", c="cuFileGetStatsL1((void *)memory)", floor=NONE),
         Operation("cufile.Descr()"),
         Operation("cufile.IOParams(8)"),
         Operation("descr.handle.fd = 3"),
         Operation("params[3].u.batch.size_ = 4096"),
-        Operation("vectors[1].len = 4096"),
         Operation("event.status"),
         Operation("events.ret"),
-        Operation("stats.read_ops.ok"),
         Operation("utils.get_cuda_native_handle(stream)"),
+        *LATER * IS_13,
     ],
 )

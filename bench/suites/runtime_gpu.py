@@ -33,7 +33,8 @@ PRELUDE = """
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 static void *find(const char *name) {
-    void *archive = dlopen(CUDART_VERSION < 13000 ? "libculean_cudart12.so" : "libculean_cudart13.so", RTLD_NOW | RTLD_NOLOAD);
+    const char *file = CUDART_VERSION < 13000 ? "libculean_cudart12.so" : "libculean_cudart13.so";
+    void *archive = dlopen(file, RTLD_NOW | RTLD_NOLOAD);
     return ((void *(*)(const char *, _Bool))dlsym(archive, "cl_runtime_archive_find"))(name, 0);
 }
 #define CALL(name, ...) { static __typeof__(&name) known; (known ? known : (known = find(#name)))(__VA_ARGS__); }

@@ -44,7 +44,8 @@ def attributes_of(parameter: Parameter) -> list[Attribute]:
 
 
 class Annotations:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, major: int) -> None:
+        self.major = major
         self.aliases: dict[str, str] = {}  # those that the annotations so far have used
         self._enums = {item.key: item for item in module.types if item.form == "enum"}
         self._members: dict[str, list[str]] = {}  # of enum classes, by their C name
@@ -121,6 +122,7 @@ class Annotations:
     def _filled(self, template: str, parameter: Parameter) -> str:
         """A kind's template, with these words between braces."""
         item, detail = parameter.type, parameter.detail
+        item = detail if isinstance(detail, Type) and self.major == 12 else item
         words: dict[str, Callable[[], str]] = {
             "accepts": lambda: self.accepts(item),
             "reads": lambda: self.reads(item),

@@ -71,7 +71,8 @@ def engine_source(major: int, modules: list[str]) -> str:
     return (
         f'{_BANNER}#include "launch/kernel.h"\n#include "modules/capsules.h"\n#include "modules/engine.h"\n{declared}'
         f"const int cl_major = {major};\n"
-        f"cl_served *const cl_all_served[] = {{{''.join(f'&{name}.served, ' for name in names)}&cl_module_launch, NULL}};\n"
+        "cl_served *const cl_all_served[] = "
+        f"{{{''.join(f'&{name}.served, ' for name in names)}&cl_module_launch, NULL}};\n"
         f"PyMODINIT_FUNC PyInit__cuda{major}(void) {{ return cl_engine_definition(); }}\n"
     )
 
@@ -142,7 +143,9 @@ class _ModuleWriter:
     def symbol(self, symbol: Symbol) -> str:
         return f"&cl_{self.library.name}_symbols[CL_INDEX_{symbol.name}]"
 
-    def detail(self, detail: Callback | list[Attribute] | str | None) -> str | None:
+    def detail(self, detail: Callback | list[Attribute] | Type | str | None) -> str | None:
+        if isinstance(detail, Type):
+            return f"&{detail.key}"
         if isinstance(detail, Callback):
             return "&" + self.callback(detail)
         if not isinstance(detail, list):
@@ -208,7 +211,8 @@ class _ModuleWriter:
     def contents(self, item: Type) -> dict[str, object]:
         if item.form == "enum":
             rows = "".join(
-                f'    {{"{row.name}", (int64_t)({row.c_name}), {literal(row.doc)}, {_releases(row.releases)}, {int(row.is_unshared)}}},\n'
+                f'    {{"{row.name}", (int64_t)({row.c_name}), {literal(row.doc)}, '
+                f"{_releases(row.releases)}, {int(row.is_unshared)}}},\n"
                 for row in item.enumerators
             )
             self.lines.append(f"static const cl_enumerator {item.key}_items[] = {{\n{rows}}};")
@@ -248,6 +252,7 @@ class _ModuleWriter:
             form=f"CL_{item.form.upper()}",
             flags=_flags(item.flags, *([f"CL_IS_SIGNED({item.spelling}) * CL_SIGNED"] if is_integer else [])),
             family=item.family and f"{zlib.crc32(item.family.encode()) | 1}u",
+            int_enum_until=item.int_enum_until,
             base=item.base and literal(self.qualified(item.base) if isinstance(item.base, Type) else item.base),
             doc=literal(item.doc),
             methods=item.methods,

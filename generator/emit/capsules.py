@@ -22,10 +22,12 @@ def signature_text(module: CythonModule, ctype: CType, inner: str = "") -> str:
             return f"{name}{' const' * ctype.const} {inner}"
         case Pointer() | Array():
             assert isinstance(ctype, Pointer), "parameters that are arrays have become pointers"
-            pointer = f"*{inner}" if isinstance(ctype.target, Named | Pointer) else f"(*{inner})"
+            pointer = f"*{'const ' * ctype.const}{inner}"
+            pointer = pointer if isinstance(ctype.target, Named | Pointer) else f"({pointer})"
             return signature_text(module, ctype.target, pointer)
         case Signature():
-            parameters = ", ".join(signature_text(module, item.type).strip() for item in ctype.parameters)
+            texts = (signature_text(module, item.type).strip() for item in ctype.parameters)
+            parameters = ", ".join(text + " " * text.endswith("const") for text in texts)
             return signature_text(module, ctype.result, f"{inner}({parameters or 'void'})")
 
 
@@ -38,7 +40,9 @@ def _trampoline(module: CythonModule, capsule: Capsule, index: int) -> str:
     common = f"{index}, {result}, ({failure}), ({declared or 'void'}), ({', '.join(names)})"
     if not capsule.effect:
         return f"CL_TRAMPOLINE({common})"
-    handle = names[[item.name for item in signature.parameters].index(capsule.handle)]
+    position = [item.name for item in signature.parameters].index(capsule.handle)
+    is_by_value = header.is_opaque(signature.parameters[position].type)
+    handle = names[position] if is_by_value else f"({names[position]} ? *{names[position]} : NULL)"
     return f"CL_{capsule.effect.upper()}_TRAMPOLINE({common}, &cl_{module.library.name}_library, {handle})"
 
 

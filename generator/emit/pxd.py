@@ -92,8 +92,9 @@ class _Writer:
                 self.declare(ctype.name)
                 return f"{'const ' * ctype.const}{self.name_of(ctype.name)} {name}".strip()
             case Pointer():
+                pointer = f"*{'const ' * (ctype.const and self.module.keeps_const)}{name}"
                 return self.spell(
-                    ctype.target, f"*{name}" if isinstance(ctype.target, Named | Pointer) else f"(*{name})"
+                    ctype.target, pointer if isinstance(ctype.target, Named | Pointer) else f"({pointer})"
                 )
             case Array():
                 return self.spell(ctype.item, f"{name}[{self.values.get(ctype.size, '')}]")

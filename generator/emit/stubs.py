@@ -71,8 +71,8 @@ def _source(nodes: Iterable[ast.stmt]) -> str:
 
 
 class _StubWriter:
-    def __init__(self, library: Library, module: Module) -> None:
-        self.library, self.module, self.annotations = library, module, Annotations(module)
+    def __init__(self, library: Library, module: Module, major: int) -> None:
+        self.library, self.module, self.annotations = library, module, Annotations(module, major)
         path = ROOT / "api" / library.name / f"{module.name.removeprefix('cuda.bindings.')}.pyi"
         nodes = ast.parse(path.read_text(encoding="utf-8")).body if path.exists() else []
         self.by_hand = _by_name(nodes)
@@ -199,6 +199,9 @@ class _StubWriter:
             found = self.library.header.macros[macro]
             kind = "str" if found.body.startswith('"') else "int"
             yield name, f"{name}: _Final[{kind}]\n{_docstring(found.doc)}".strip()
+        if self.library.toolkit.major == 12:  # its releases have constants that its headers lack
+            names = {item.name for item in self.module.former if isinstance(item.value, int)} - {*self.module.constants}
+            yield from ((name, f"{name}: _Final[int]") for name in sorted(names))
         for name in self.module.dtypes:
             yield name, f"{name}: _Final[_numpy.dtype[_numpy.void]]"
         for name, item in self.module.exports.items():
@@ -220,7 +223,8 @@ class _StubWriter:
                 yield from self.classes(item)
         yield from (text for name, text in self.variables() if _is_name(name) and name not in self.by_hand)
         yield from map(self.function, module.functions)
-        yield from map(_source, self.by_hand.values())
+        # A class that is left adds to one which this version of CUDA lacks.
+        yield from (_source(nodes) for nodes in self.by_hand.values() if not isinstance(nodes[0], ast.ClassDef))
 
     def source(self) -> str:
         body = "\n\n".join(self.definitions())
@@ -232,7 +236,7 @@ class _StubWriter:
         return "\n".join([banner, _docstring(self.module.doc), "", *imports, "", text, ""])
 
 
-def stub_sources(library: Library) -> dict[str, str]:
+def stub_sources(library: Library, major: int) -> dict[str, str]:
     """The stubs of a library's modules and of its Cython-level module, by their names."""
-    stubs = {module.name: _StubWriter(library, module).source() for module in library.modules}
+    stubs = {module.name: _StubWriter(library, module, major).source() for module in library.modules}
     return stubs | {f"cuda.bindings.cy{library.name}": (ROOT / "api/capsules.pyi").read_text(encoding="utf-8")}

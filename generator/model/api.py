@@ -66,6 +66,7 @@ class Type:
     members: list[Member] = field(default_factory=list)
     enumerators: list[Enumerator] = field(default_factory=list)
     methods: str = ""
+    int_enum_until: int = 0
 
 
 def root_of(item: Type) -> Type:
@@ -138,13 +139,13 @@ class Parameter:
     on_host: str = ""
     on_failure: str = ""
     ask: Symbol | None = None
-    detail: Callback | list[Attribute] | str | None = None
+    detail: Callback | list[Attribute] | Type | str | None = None
     annotation: str = ""
 
 
 @dataclass
 class Hook:
-    """A call of a C function. Its arguments are expressions, in which `@name` is that parameter's place in the frame."""
+    """A call of a C function. In its arguments, `@name` is that parameter's place in the frame."""
 
     name: str
     arguments: str

@@ -10,7 +10,7 @@ from ..parse.rules import Rules, matches
 from .api import Library, Releases, Symbol
 from .symbols import api_name, read_symbols
 
-_EFFECTS = {"cl_run_create": "creating", "cl_run_destroy": "destroying"}
+_EFFECTS = {"cl_run_create": "creating", "cl_cudla_create": "creating", "cl_run_destroy": "destroying"}
 
 
 @dataclass
@@ -37,6 +37,7 @@ class CythonModule:
     cimported: dict[str, str]  # type -> the module whose .pxd declares it
     declares: list[str]
     unmangled: list[str]
+    keeps_const: bool
 
     def defines(self, name: str) -> bool:
         """Whether the .pxd has to define this type itself."""
@@ -108,7 +109,7 @@ class _Capsules:
             if matches(pattern, f"{function}.{parameter.name}"):
                 self.unused.discard(pattern)
                 return replace(parameter, type=_parse_type(text))
-        return _as_declared(parameter)
+        return parameter if self.options.keeps_const else _as_declared(parameter)
 
     def failure(self, result: CType) -> str:
         record = self.header.record_of(result)
@@ -155,4 +156,5 @@ def build_cython(library: Library) -> CythonModule:
         },
         declares=options.declares,
         unmangled=options.unmangled,
+        keeps_const=options.keeps_const,
     )

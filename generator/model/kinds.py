@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Protocol
 
 from ..parse.ctype import GeneratorError, Header, Pointer, is_const
 from ..parse.entries import Container, KindEntry, keys_of
-from .api import Attribute, Hook, Parameter, Symbol
+from .api import Attribute, Hook, Parameter, Symbol, Type
 
 Direction = Literal["in", "out", "inout", "hidden"]
 # Whether a parameter is an argument, and whether it is a result.
@@ -25,6 +25,7 @@ _FLAGS = ("optional", "required", "written", "retained", "takes_address", "takes
 class Context(Protocol):
     header: Header
 
+    def named(self, text: str) -> Type: ...
     def symbol(self, name: str) -> Symbol: ...
     def attributes(self, enum: str) -> list[Attribute]: ...
 
@@ -296,6 +297,11 @@ class CallbackData(Kind):
 class StructOut(Spreading, _DefinedOnFailure):
     key = "struct_out"
     directions = ("out",)
+    cuda12_type: str = ""
+
+    def describe(self, parameter: Parameter, context: Context) -> None:
+        super().describe(parameter, context)
+        parameter.detail = context.named(self.cuda12_type) if self.cuda12_type else None
 
 
 @dataclass

@@ -21,6 +21,9 @@ class Parameters:
         self._own_kinds = self.rules.named("kinds", KindEntry)
         self._attributes: dict[str, list[Attribute]] = {}
 
+    def named(self, text: str) -> Type:
+        return self.types.named(text)
+
     def symbol(self, name: str) -> Symbol:
         if name not in self.symbols:
             raise GeneratorError(f"{name} is no function")

@@ -35,6 +35,16 @@ def _member(types: Types, struct: Type, name: str, entry: Options | str, release
     return Member(name, name, shape, access, set(), "", releases=releases, offset=entry["offset"])
 
 
+def _make_plain(enum: Type, releases: Releases) -> None:
+    """The first name of a value is the one that its member goes by, and in these releases that is the last."""
+    enum.int_enum_until = releases.until
+    for row in {row.c_name: row for row in enum.enumerators}.values():
+        first = next(other for other in enum.enumerators if other.c_name == row.c_name)
+        if first is not row:
+            enum.enumerators.insert(enum.enumerators.index(first), replace(row, releases=releases))
+            row.releases = Releases(since=releases.until + 1)
+
+
 def add_earlier_releases(types: Types) -> list[Former]:
     """Changes the members and enumerators in place. Returns the module's own names, those of older releases last."""
     names: list[Former] = []
@@ -48,6 +58,9 @@ def add_earlier_releases(types: Types) -> list[Former]:
             absent.update(table.absent)
             values |= {name: item.name for name, item in types.numbered(absent).items()}
         names += [Former(name, value, releases) for name, value in values.items()]
+        for enum in types.all.values() if table.plain_enums else ():
+            if enum.form == "enum":
+                _make_plain(enum, releases)
         for key, value in table.enumerators.items():
             enum, name = _owner(types, key)
             _add_row(enum.enumerators, Enumerator(name, str(value), "", releases))

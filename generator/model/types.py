@@ -175,16 +175,17 @@ class Types:
         prefix = options.prefix
         if prefix is None:
             prefix = names.common_prefix(list(enum.enumerators)) if self.raising else ""
-        created.enumerators = self.enumerators(enum.enumerators, prefix, also_prefix=options.also_prefix)
+        created.enumerators = self.enumerators(enum.enumerators, prefix, "", options.also_prefix, options.capitals)
         return self._add(created, options)
 
     def enumerators(
-        self, docs: dict[str, str], prefix: str, suffix: str = "", also_prefix: str = ""
+        self, docs: dict[str, str], prefix: str, suffix: str = "", also_prefix: str = "", capitals: bool = False
     ) -> list[Enumerator]:
         listed = []
         for c_name, doc in docs.items():
             options = self.rules.about("enumerators", EnumeratorEntry, [c_name], self.dialect)
             name = options.name or names.unreserved(c_name.removeprefix(prefix).removesuffix(suffix))
+            name = self.snake_case(name).upper() if capitals else name
             aliases = [c_name.removeprefix(also_prefix)] * bool(also_prefix) if options.also is None else options.also
             listed += [] if options.exclude else [Enumerator(item, c_name, doc) for item in (name, *aliases)]
         return listed

@@ -71,6 +71,7 @@ def _unindented(text: str) -> str:
 
 def plain_text(body: str) -> str:
     paragraphs, parameters = [], []
+    body = re.sub(r"\\xmlonly.*?\\endxmlonly", "", body, flags=re.DOTALL)
     for section in _SECTION.split(_CODE.sub(_code, _TABLE.sub(_table, body))):
         # A tag governs its own paragraph only.
         first, _, rest = re.sub(r"[ \t]+$", "", section, flags=re.MULTILINE).strip("\n").partition("\n\n")

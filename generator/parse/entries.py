@@ -62,14 +62,6 @@ def read(cls: type[_Entry], options: Options) -> _Entry:
         raise GeneratorError(str(error).partition("() ")[2]) from None
 
 
-def _list() -> Any:
-    return field(default_factory=list)
-
-
-def _table() -> Any:
-    return field(default_factory=dict)
-
-
 @dataclass
 class LibraryEntry:
     name: str
@@ -80,34 +72,34 @@ class LibraryEntry:
     file: str = ""
     soname: str = ""
     cuda12_file: str = ""
-    defines: list[str] = _list()
+    defines: list[str] = field(default_factory=list)
     versioned: bool = False
-    links: list[str] = _list()
-    archives: list[str] = _list()
-    archive_sources: list[str] = _list()
+    links: list[str] = field(default_factory=list)
+    archives: list[str] = field(default_factory=list)
+    archive_sources: list[str] = field(default_factory=list)
     resolve: str = ""
     version: str = ""
     describe: str = ""
     too_small: str = ""
-    keep_gil: list[str] = _list()
+    keep_gil: list[str] = field(default_factory=list)
 
 
 @dataclass
 class ModuleEntry:
     dialect: Dialect
     doc: str
-    constants: list[str] = _list()
-    not_constants: list[str] = _list()
-    constant_prefixes: list[str] = _list()
+    constants: list[str] = field(default_factory=list)
+    not_constants: list[str] = field(default_factory=list)
+    constant_prefixes: list[str] = field(default_factory=list)
     error: str = ""
-    error_prefixes: list[str] = _list()
-    prefixes: list[str] = _list()
-    type_prefixes: list[str] = _list()
+    error_prefixes: list[str] = field(default_factory=list)
+    prefixes: list[str] = field(default_factory=list)
+    type_prefixes: list[str] = field(default_factory=list)
     keep_versions: bool = False
-    words: list[str] = _list()
-    reserved_parameters: list[str] = _list()
-    reserved_members: list[str] = _list()
-    take_addresses: list[str] = _list()
+    words: list[str] = field(default_factory=list)
+    reserved_parameters: list[str] = field(default_factory=list)
+    reserved_members: list[str] = field(default_factory=list)
+    take_addresses: list[str] = field(default_factory=list)
     text: Literal["bytes", "str"] = "bytes"
     chars: Literal["bytes", "string", "str"] = "bytes"
     bytes: Literal["bytes", "numbers"] = "bytes"
@@ -117,16 +109,17 @@ class ModuleEntry:
     explain: str = ""
     finish: str = ""
     reserved_until: str = ""
-    earlier: dict[str, Any] = _table()
+    earlier: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
 class EarlierEntry:
-    constants: dict[str, int] = _table()
-    aliases: dict[str, str] = _table()
-    enumerators: dict[str, int] = _table()
-    members: dict[str, str | dict[str, Any]] = _table()
+    constants: dict[str, int] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+    enumerators: dict[str, int] = field(default_factory=dict)
+    members: dict[str, str | dict[str, Any]] = field(default_factory=dict)
     absent: list[str] | None = None
+    plain_enums: bool = False
 
 
 @dataclass
@@ -136,7 +129,7 @@ class FunctionEntry:
     name: str = ""
     doc: str = ""
     annotation: str = ""
-    order: list[str] = _list()
+    order: list[str] = field(default_factory=list)
     version: int = 0
     run: str = ""
     after: str = ""
@@ -184,13 +177,14 @@ class MemberEntry:
 class TypeEntry:
     exclude: bool | str = False
     name: str = ""
-    also: list[str] = _list()
+    also: list[str] = field(default_factory=list)
     internal: bool = False
     family: str | None = None
     base: str | None = None
     plain: bool = False
     prefix: str | None = None
     also_prefix: str = ""
+    capitals: bool = False
     sequence: bool = False
     dtype: str = ""
     methods: str = ""
@@ -222,25 +216,26 @@ class AttributeEntry:
 
 @dataclass
 class KindEntry:
-    takes: list[str] = _list()
+    takes: list[str] = field(default_factory=list)
     other: str = ""
     second: str = ""
     accepts: str = ""
     reads: str = ""
-    replaces: dict[str, str] = _table()
+    replaces: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
 class CythonEntry:
     failure: int | str
-    include: list[str] = _list()
-    cimport: list[str] = _list()
-    declares: list[str] = _list()
+    include: list[str] = field(default_factory=list)
+    cimport: list[str] = field(default_factory=list)
+    declares: list[str] = field(default_factory=list)
     functions: str = "*"
     omit: str = ""
     plain_names: bool = False
-    unmangled: list[str] = _list()
-    extra: dict[str, str] = _table()
-    elsewhere: dict[str, str] = _table()
-    parameters: dict[str, str] = _table()
+    keeps_const: bool = False
+    unmangled: list[str] = field(default_factory=list)
+    extra: dict[str, str] = field(default_factory=dict)
+    elsewhere: dict[str, str] = field(default_factory=dict)
+    parameters: dict[str, str] = field(default_factory=dict)
     parameters_after: str = ""

@@ -45,7 +45,7 @@ def _installed(version: _Version) -> Iterator[Path]:
     library = pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path
     toolkits = [os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME"), "/usr/local/cuda-{}.{}".format(*version)]
     folders = [
-        library and Path(library).resolve().parent.parent / "include",
+        *(library and Path(library).resolve().parent / place / "include" for place in ("..", "../../cuda_runtime")),
         pathfinder.find_nvidia_header_directory("cudart"),
         *(toolkit and Path(toolkit, "include") for toolkit in [*toolkits, "/usr/local/cuda"]),
     ]
@@ -66,10 +66,10 @@ def _parts(root: Path) -> list[Path]:
 
 
 def _is_whole(root: Path, version: _Version) -> bool:
-    """Wheels share a folder, and installing torch may change the runtime's there and leave the other two."""
+    """CUDA 13's wheels share a folder, and installing torch may change the runtime's there and leave the other two."""
     site = root.parent.parent.parent
     wheels = [path.name for name in ("crt", "cccl") for path in site.glob(f"nvidia_cuda_{name}-*.dist-info")]
-    is_mixed = any("-{}.{}.".format(*version) not in name for name in wheels)
+    is_mixed = root.parent.name != "cuda_runtime" and any("-{}.{}.".format(*version) not in name for name in wheels)
     return not is_mixed and all(any((part / name).exists() for part in _parts(root)) for name in ("crt/mma.h", "cub"))
 
 
@@ -90,7 +90,6 @@ def find() -> Headers:
     if is_whole:  # the rest can then add only the headers of other libraries, such as cuRAND's
         folders += installed
     options += [f"--include-path={folder}" for folder in dict.fromkeys(folders)]
-    advice = (
-        f"NVRTC {major}.{minor} needs its own headers: pip install 'cuda-toolkit[cudart,crt,cccl]=={major}.{minor}.*'"
-    )
+    wanted = f"cuda-toolkit[cudart,{'nvcc' if major == 12 else 'crt'},cccl]=={major}.{minor}.*"
+    advice = f"NVRTC {major}.{minor} needs its own headers: pip install '{wanted}'"
     return Headers(tuple(options), "" if is_whole else advice)

@@ -85,11 +85,8 @@ def choose() -> tuple[bool, str, tuple[str, str] | None]:
     if setting is not None:
         return setting, f"CULEAN={'on' if setting else 'off'}", nvidia
     if nvidia and nvidia[1] and not is_served(nvidia[1]):
-        return (
-            False,
-            f"cuda-bindings {nvidia[1]} is installed, and culean stands in for 12.9.4 to 12.9.11, and 13.0.2 to 13.5, except 13.1",
-            nvidia,
-        )
+        served = "12.9.4 to 12.9.11, and 13.0.2 to 13.5, except 13.1"
+        return False, f"cuda-bindings {nvidia[1]} is installed, and culean stands in for {served}", nvidia
     return True, "culean is installed", nvidia
 
 
@@ -116,7 +113,7 @@ def settle(nvidia: tuple[str, str] | None = None) -> int:
 
 
 def search_path(*parts: str) -> list[str]:
-    """The folders of a package. A module that only the installed release has, such as `cudla`, stays its own."""
+    """The folders of a package. A private module that only the installed release has stays its own."""
     return [os.path.join(folder, *parts) for folder in (FOLDER, release_folder) if folder]
 
 

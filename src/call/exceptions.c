@@ -2,6 +2,7 @@
 #include "call/exceptions.h"
 
 #include "call/frame.h"
+#include "values/arguments.h"
 #include "values/enums.h"
 #include "values/errors.h"
 
@@ -150,4 +151,16 @@ PyObject *cl_raise_status(cl_module *module, int64_t status, cl_frame *frame) {
     }
     Py_XDECREF(error);
     return NULL;
+}
+
+int cl_check_status(cl_module *module, const cl_signature *signature, PyObject *const *args, Py_ssize_t nargs,
+                    PyObject *kwnames, int64_t allowed) {
+    static const cl_type status_type = {.name = "int", .form = CL_INTEGER, .flags = CL_SIGNED, CL_RANGE(int)};
+    PyObject *object;
+    cl_value status;
+    if (cl_bind(signature, args, nargs, kwnames, &object) < 0)
+        return -1;
+    if (cl_value_from(&status_type, object, &status) < 0)
+        return cl_error_at("%s() argument 'status'", signature->name);
+    return !status.i || status.i == allowed || cl_raise_status(module, status.i, NULL) ? 0 : -1;
 }

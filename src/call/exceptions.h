@@ -11,4 +11,8 @@ int cl_exceptions_ready(void);
 int cl_exceptions_add(cl_module *module, PyObject *namespace);
 /* Raises the exception for a status and returns NULL. `frame`, the call that failed, may be NULL. */
 PyObject *cl_raise_status(cl_module *module, int64_t status, cl_frame *frame);
+/* The body of a module's `check_status(status)`: raises unless that is success or `allowed`. */
+int cl_check_status(cl_module *module, const cl_signature *signature, PyObject *const *args, Py_ssize_t nargs,
+                    PyObject *kwnames, int64_t allowed);
+
 #endif

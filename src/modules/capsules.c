@@ -5,7 +5,10 @@
 #include "values/arguments.h"
 
 static cl_capsule_module *module_of(PyObject *object) {
-    return (cl_capsule_module *)cl_served_as(PyDict_GetItemString(PyModule_GetDict(object), "__name__"));
+    PyObject *name = PyModule_GetNameObject(object);
+    cl_served *served = name ? cl_served_as(name) : NULL;
+    Py_XDECREF(name);
+    return (cl_capsule_module *)served;
 }
 
 /* All at once, so that no later call needs the GIL. Those come from destructors that hold a lock of their own, or

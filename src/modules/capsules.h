@@ -47,20 +47,20 @@ CL_COLD void *cl_capsule_address(cl_capsule_module *module, size_t index);
     CL_TARGET(index, Result, failure, parameters, arguments)                                                           \
     static Result trampoline_##index parameters { return target_##index arguments; }
 
-/* These two also tell the registry about the handle that the argument `handle` points at. */
+/* These two also tell the registry about the handle, which `handle` gives as an expression over the arguments. */
 #define CL_CREATING_TRAMPOLINE(index, Result, failure, parameters, arguments, library, handle)                         \
     CL_TARGET(index, Result, failure, parameters, arguments)                                                           \
     static Result trampoline_##index parameters {                                                                      \
         Result status = target_##index arguments;                                                                      \
-        if (status == 0 && handle)                                                                                     \
-            cl_registry_mark(library, *handle, CL_LIVE);                                                               \
+        if (status == 0)                                                                                               \
+            cl_registry_mark(library, handle, CL_LIVE);                                                                \
         return status;                                                                                                 \
     }
 
 #define CL_DESTROYING_TRAMPOLINE(index, Result, failure, parameters, arguments, library, handle)                       \
     CL_TARGET(index, Result, failure, parameters, arguments)                                                           \
     static Result trampoline_##index parameters {                                                                      \
-        const void *destroyed = handle ? *handle : NULL;                                                               \
+        const void *destroyed = handle;                                                                                \
         cl_registry_state earlier = cl_registry_mark(library, destroyed, CL_DESTROYED);                                \
         Result status = target_##index arguments;                                                                      \
         if (status != 0)                                                                                               \

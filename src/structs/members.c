@@ -288,7 +288,19 @@ static PyObject *held_list(const cl_type *type, cl_hold *hold) {
     return array;
 }
 
-/* Only a list with a hold is read: in a union, the pointer may be the bytes of another member. */
+/* Such a member is in no union, so without a hold it is what C code or another view of the struct has put there. */
+static PyObject *numbers_of(cl_struct *self, const cl_member *member, cl_hold *hold) {
+    const cl_type *item = member->type->item;
+    cl_span span =
+        hold ? hold->span : (cl_span){cl_pointer_at(self->data + member->offset), member->length(self->data)};
+    if (!span.address || !span.size)
+        return cl_numbers_copy(item, "", 0);
+    if (cl_is_low_address(span.address) && cl_refuse_low_address(span.address))
+        return NULL;
+    return cl_numbers_view(item, span.address, span.size, hold ? (PyObject *)hold : (PyObject *)self);
+}
+
+/* Otherwise only a list with a hold is read: in a union, the pointer may be the bytes of another member. */
 static PyObject *get_list(PyObject *object, void *closure) {
     const cl_member *member = closure;
     cl_struct *self = (cl_struct *)object;
@@ -296,8 +308,10 @@ static PyObject *get_list(PyObject *object, void *closure) {
         return self->count != 1 ? cl_numpy_get_column(self, member)
                                 : cl_value_to(&cl_type_address, self->data + member->offset);
     cl_hold *hold = cl_hold_find(cl_member_place(object, member));
-    PyObject *list = hold && hold->member->type == member->type && hold->span.size ? held_list(member->type, hold)
-                                                                                   : unfilled_list(self, member);
+    bool is_held = hold && hold->member->type == member->type && hold->span.size;
+    PyObject *list = member->type->flags & CL_AS_MEMORYVIEW ? numbers_of(self, member, hold)
+                     : is_held                              ? held_list(member->type, hold)
+                                                            : unfilled_list(self, member);
     Py_XDECREF(hold);
     return list;
 }

@@ -255,7 +255,7 @@ static PyTypeObject *create_int_enum(const cl_type *type, const cl_enumerator *c
 }
 
 PyTypeObject *cl_enum_create(const cl_type *type) {
-    static const cl_releases with_fast_enums = {.since = 130200};
+    const cl_releases with_fast_enums = {.since = Py_MAX(130200, type->int_enum_until + 1)};
     cl_enum_class *cls = type->enum_class;
     if (cls->type)
         return cls->type;

@@ -105,8 +105,9 @@ struct cl_type {
     uint16_t flags;
     uint16_t align;
     uint32_t size;
-    uint32_t count;  /* members, enumerators or items */
-    uint32_t family; /* classes of one family stand in for each other; 0 marks a sized integer */
+    uint32_t count;          /* members, enumerators or items */
+    uint32_t family;         /* classes of one family stand in for each other; 0 marks a sized integer */
+    uint32_t int_enum_until; /* an enum of the standard library's up to this release, where later than for most */
     int64_t minimum;
     uint64_t maximum;
     union {

@@ -10,6 +10,7 @@ import fake
 import pytest
 from cuda.bindings import driver, runtime
 from cuda.bindings._v2 import driver as driver_v2
+from served import NONE_IN_13, only_13
 from support import HostFunction, Recording, is_kept, is_released, live_blocks, ok, python, run_on_another_thread
 
 
@@ -147,9 +148,9 @@ def from_members(params):
     [
         lambda node: ok(driver.cuGraphHostNodeGetParams(node)),
         lambda node: from_members(ok(driver.cuGraphHostNodeGetParams(node))),
-        lambda node: from_members(ok(driver.cuGraphNodeGetParams(node)).host),
+        pytest.param(lambda node: from_members(ok(driver.cuGraphNodeGetParams(node)).host), marks=only_13),
         lambda node: from_members(ok(runtime.cudaGraphHostNodeGetParams(node))),
-        lambda node: from_members(ok(runtime.cudaGraphNodeGetParams(node)).host),
+        pytest.param(lambda node: from_members(ok(runtime.cudaGraphNodeGetParams(node)).host), marks=only_13),
         lambda node: from_members(driver_v2.graph_host_node_get_params(node)),
     ],
 )
@@ -179,6 +180,7 @@ class Data(bytearray):
     pass
 
 
+@only_13
 def test_a_c_function_and_its_buffer_that_are_read_back_outlast_their_replacement(graphs):
     seen = []
     function, data = HostFunction(seen.append), Data(8)
@@ -320,7 +322,7 @@ def in_a_general_node(function):
     params = driver.CUgraphNodeParams(type=driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_HOST)
     params.host.fn, params.host.userData = function, 1
     before = bytes(params)
-    ok(driver.cuGraphAddNode(9, [], None, 0, params))
+    ok(driver.cuGraphAddNode(9, [], *NONE_IN_13, 0, params))
     assert bytes(params) == before
     return params
 
@@ -389,7 +391,7 @@ def replace_in_a_node(start, kind, version):
     assert all(map(is_released, watched))
 
 
-@pytest.mark.parametrize("version", [13000, 13010])
+@pytest.mark.parametrize("version", [13000, pytest.param(13010, marks=only_13)])
 @pytest.mark.parametrize("kind", ["partial", "HostFunction"])
 @pytest.mark.parametrize("start", ["in_a_node", "in_a_general_node", "in_a_capture", "as_an_address"])
 def test_what_is_set_in_a_node_lives_until_no_graph_has_it(start, kind, version):
@@ -436,6 +438,7 @@ def test_where_a_nodes_graph_cannot_be_found_what_is_set_is_kept_once(has_memory
         ),
     ],
 )
+@only_13
 def test_a_recapture_keeps_the_callables_that_its_nodes_still_point_at(fake_driver, graphs, begin, is_nested):
     """Node 1 is a host node in graph 1, and node 2 has that graph as its child."""
 

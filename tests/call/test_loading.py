@@ -8,7 +8,7 @@ import pytest
 from cuda.bindings import driver
 from support import python
 
-MODULES = "driver nvrtc runtime _v2.driver _v2.nvrtc _v2.runtime nvml cufile nvjitlink nvvm nvfatbin".split()
+MODULES = "driver nvrtc runtime _v2.driver _v2.nvrtc _v2.runtime nvml cufile nvjitlink nvvm nvfatbin cudla".split()
 
 
 def test_imports_load_no_numpy_no_pathfinder_and_no_cuda_library():

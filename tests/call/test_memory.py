@@ -8,6 +8,7 @@ import weakref
 import pytest
 from compare import run
 from cuda.bindings import cufile, driver, nvml
+from served import MAJOR
 from stress import allocator, memory
 from stubs import generated_modules
 from support import python
@@ -29,7 +30,7 @@ def test_the_audit_finds_planted_faults():
 def test_no_call_or_member_leaks_or_hides_a_failed_allocation(library):
     summary = run("culean", memory.every_action, library)
     assert summary["faults"] == []
-    assert summary["calls"] > (900_000 if library == "driver" else 3000)
+    assert summary["calls"] > ({12: 800_000, 13: 900_000}[MAJOR] if library == "driver" else 3000)
     assert summary["failures"] > 100
 
 

@@ -9,6 +9,7 @@ import fake
 import pytest
 import races
 from cuda.bindings import driver, nvml, runtime
+from served import NONE_IN_13
 from support import ok, python
 
 needs_free_threading = pytest.mark.skipif(
@@ -53,7 +54,7 @@ def test_the_driver_reads_a_struct_as_it_was_checked(fake_driver):
     with fake_driver.answering(meddle):
         ok(driver.cuLaunchKernelEx(config, 1, None, None))
         ok(driver.cuMemcpy2D(request))
-        ok(driver.cuGraphAddNode(1, [], None, 0, node))
+        ok(driver.cuGraphAddNode(1, [], *NONE_IN_13, 0, node))
     assert seen == [bytes(driver.sizeof(type(item))) for item in (config, request, node)]
 
 

@@ -5,6 +5,7 @@ import weakref
 
 import pytest
 from cuda.bindings import driver, runtime
+from served import NONE_IN_13
 from support import compile_cubin, is_kept, is_released, ok, python
 
 from tests.gpu.test_host_functions import Counter, built
@@ -119,7 +120,7 @@ def test_the_linker_takes_ptx_with_or_without_its_end(text, more):
 def test_the_driver_checks_the_indices_of_a_batch(stream, indices):
     memory = int(ok(driver.cuMemAlloc(128)))
     attributes = [driver.CUmemcpyAttributes(srcAccessOrder=1)] * 2
-    (status,) = driver.cuMemcpyBatchAsync([memory] * 2, [memory + 64] * 2, [8, 8], 2, attributes, indices, 2, stream)
+    status, *_ = driver.cuMemcpyBatchAsync([memory] * 2, [memory + 64] * 2, [8, 8], 2, attributes, indices, 2, stream)
     assert status == driver.CUresult.CUDA_ERROR_INVALID_VALUE
     ok(driver.cuMemFree(memory))
 
@@ -144,7 +145,7 @@ def test_parameters_of_a_conditional_node_serve_again(context):
     for size in (1, 2):
         params.conditional.ctx, params.conditional.size = context, size
         params.conditional.handle = ok(driver.cuGraphConditionalHandleCreate(graph, context, 0, 0))
-        ok(driver.cuGraphAddNode(graph, [], None, 0, params))
+        ok(driver.cuGraphAddNode(graph, [], *NONE_IN_13, 0, params))
         bodies |= set(map(int, params.conditional.phGraph_out))
     assert len(bodies) == 3
     ok(driver.cuGraphDestroy(graph))

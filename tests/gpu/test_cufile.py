@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from cuda.bindings import cufile, driver
+from served import only_13
 from support import ok
 
 SIZE = 1 << 20
@@ -49,6 +50,7 @@ def contents(memory):
     return host
 
 
+@only_13
 def test_parameters_read_back():
     level = cufile.get_parameter_string(cufile.StringConfigParameter.LOGGING_LEVEL, 64)
     assert level in ("ERROR", "WARN", "NOTICE", "INFO", "DEBUG", "TRACE")
@@ -59,6 +61,7 @@ def test_parameters_read_back():
     assert cufile.use_count() >= 1
 
 
+@only_13
 def test_a_buffer_registers_once_and_is_counted(memory):
     cufile.set_stats_level(3)
     cufile.stats_reset()
@@ -84,6 +87,7 @@ def test_a_read_at_the_end_is_short(file, memory):
     assert contents(memory)[:100] == DATA[-100:]
 
 
+@only_13
 def test_the_histogram_counts_a_read_by_its_size(file, memory):
     cufile.set_stats_level(2)
     cufile.stats_reset()
@@ -100,6 +104,7 @@ def test_a_null_handle_raises(memory):
         cufile.write(0, memory, 4096, 0, 0)
 
 
+@only_13
 def test_vectors_scatter_and_gather(file, memory, path):
     if cufile.get_version() < 1190:
         pytest.skip("readv and writev came with cuFile 1.19")

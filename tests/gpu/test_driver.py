@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cuda.bindings import driver, nvrtc
+from served import NONE_IN_13
 from support import compile_cubin, from_device, ok
 
 SOURCE = """
@@ -108,7 +109,7 @@ def test_a_graph_runs_its_kernel_inside_a_conditional_node(kernels, out, context
         driver.cuGraphConditionalHandleCreate(graph, context, 1, driver.CU_GRAPH_COND_ASSIGN_DEFAULT)
     )
     node.conditional.size, node.conditional.ctx = 1, context
-    added = ok(driver.cuGraphAddNode(graph, None, None, 0, node))
+    added = ok(driver.cuGraphAddNode(graph, None, *NONE_IN_13, 0, node))
     params = driver.CUDA_KERNEL_NODE_PARAMS(func=kernels["store"], kernelParams=((out, 42), (None, ctypes.c_ulonglong)))
     params.gridDimX = params.gridDimY = params.gridDimZ = params.blockDimX = params.blockDimY = params.blockDimZ = 1
     ok(driver.cuGraphAddKernelNode(node.conditional.phGraph_out[0], [], 0, params))

@@ -6,6 +6,7 @@ import weakref
 import numpy as np
 import pytest
 from cuda.bindings import driver, runtime
+from served import NONE_IN_13
 from support import HostFunction, is_kept, is_released, ok, python
 
 
@@ -69,7 +70,7 @@ def built_by_runtime(stream, function):
     graph = ok(runtime.cudaGraphCreate(0))
     params = runtime.cudaGraphNodeParams(type=runtime.cudaGraphNodeType.cudaGraphNodeTypeHost)
     params.host.fn, params.host.userData = function, 7
-    ok(runtime.cudaGraphAddNode(graph, [], None, 0, params))
+    ok(runtime.cudaGraphAddNode(graph, [], *NONE_IN_13, 0, params))
     return graph
 
 

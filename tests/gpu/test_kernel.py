@@ -10,6 +10,7 @@ import culean
 import numpy as np
 import pytest
 from cuda.bindings import driver, runtime
+from served import NONE_IN_13
 from support import from_device, ok
 
 SOURCE = r"""
@@ -222,7 +223,7 @@ def test_sixteen_threads_with_no_context_share_a_kernel(program, out, stream):
 
 def test_one_made_from_a_handle_launches_in_its_own_context_when_another_is_current(program, out, device):
     add = culean.Kernel(program.kernel(*ADD).function, ADD[1])
-    other = ok(driver.cuCtxCreate(None, 0, device))
+    other = ok(driver.cuCtxCreate(*NONE_IN_13, 0, device))
     add(1, 1, out, 0, 3)
     assert ok(driver.cuCtxPopCurrent()) == other
     ok(driver.cuCtxDestroy(other))

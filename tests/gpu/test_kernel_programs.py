@@ -6,6 +6,7 @@ import pickle
 import culean
 import pytest
 from cuda.bindings import driver
+from served import NONE_IN_13
 from support import from_device, ok, python
 
 from tests.launch.test_headers import EVERY_HEADER
@@ -37,7 +38,7 @@ def test_code_without_variables_is_loaded_once():
 def test_a_kernel_runs_in_each_new_context_with_its_raised_limit(device):
     put = None
     for value in range(4):
-        doomed = ok(driver.cuCtxCreate(None, 0, device))
+        doomed = ok(driver.cuCtxCreate(*NONE_IN_13, 0, device))
         put = put or culean.compile(SOURCE).kernel("put", "*i32, i32")
         memory, stream = ok(driver.cuMemAlloc(8)), ok(driver.cuStreamCreate(0))
         put(1, 1, memory, value, shared=90_000)
@@ -56,7 +57,7 @@ def test_each_context_has_its_own_variables_and_reaches_the_devices_memory():
         count = culean.compile({SOURCE!r}).kernel("count", "*i32")
         memory = int(ok(driver.cuMemAlloc(12)))
         count(1, 1, memory)
-        ok(driver.cuCtxCreate(None, 0, 0))
+        ok(driver.cuCtxCreate(*{NONE_IN_13}, 0, 0))
         count(1, 1, memory + 4)
         ok(driver.cuCtxSynchronize())
         ok(driver.cuCtxPopCurrent())

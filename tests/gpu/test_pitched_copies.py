@@ -72,7 +72,7 @@ def runtime_3d_batch(box, host, device, here, there):
         side = getattr(copy, name)
         side.type = runtime.cudaMemcpy3DOperandType.cudaMemcpyOperandTypePointer
         side.op.ptr.ptr, side.op.ptr.rowLength, side.op.ptr.layerHeight = layout
-    return runtime.cudaMemcpy3DBatchAsync(1, [copy], 0, runtime.cudaStreamPerThread)
+    return runtime.cudaMemcpy3DBatchAsync(1, [copy], 0, runtime.cudaStreamPerThread)[:1]
 
 
 def bytes_touched(copy, box, memory, here, there):

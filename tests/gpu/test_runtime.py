@@ -13,6 +13,7 @@ from compare.runtime_gpu import BOX, DOWN, UP, download
 from cuda.bindings import driver
 from cuda.bindings import runtime as rt
 from cuda.bindings._v2 import runtime as raising
+from served import only_13
 from support import compile_cubin, ok, python
 
 SOURCE = """
@@ -223,6 +224,7 @@ def test_the_raising_dialect_runs_a_kernel_in_a_graph(cubin):
     assert raising.get_last_error() is None
 
 
+@only_13
 def test_the_raising_dialect_splits_multiprocessors_into_groups():
     whole = raising.device_get_dev_resource(0, raising.DevResourceType.Sm)
     groups, remainder = raising.dev_sm_resource_split_by_count(whole, 0, 16)

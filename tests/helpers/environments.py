@@ -30,6 +30,7 @@ class Environment:
     def __init__(self, folder):
         venv.create(folder, symlinks=True)
         self.folder, self.executable = folder, folder / "bin/python"
+        self.settings = {}
         self.site = Path(sysconfig.get_path("platlib", "venv", {"base": folder, "platbase": folder}))
 
     def link(self, *paths):
@@ -42,7 +43,7 @@ class Environment:
     def python(self, code, *options, check=True, **settings):
         """Runs code that can import the tests' helpers. Returns the finished process."""
         variables = {name: value for name, value in os.environ.items() if name != "CULEAN"}
-        variables |= {"PYTHONPATH": f"{HELPERS}{os.pathsep}{HELPERS.parents[1]}", **settings}
+        variables |= {"PYTHONPATH": f"{HELPERS}{os.pathsep}{HELPERS.parents[1]}", **self.settings, **settings}
         command = [self.executable, *options, "-c", textwrap.dedent(code)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=variables, cwd=self.folder)
         assert not check or done.returncode == 0, f"exit {done.returncode}\n{done.stdout}{done.stderr}"

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import fake
 from fake.build import SONAMES
+from served import NONE_IN_13
 from support import ok
 
 THREADS, ROUNDS = 16, 400
@@ -195,7 +196,9 @@ def nested_and_written():
             assert 1 <= value <= THREADS
 
     with stand_in.answering(add):
-        _share(driver.CUgraphNodeParams, change, lambda params: ok(driver.cuGraphAddNode(1, [], None, 0, params)))
+        _share(
+            driver.CUgraphNodeParams, change, lambda params: ok(driver.cuGraphAddNode(1, [], *NONE_IN_13, 0, params))
+        )
 
 
 def text_member():

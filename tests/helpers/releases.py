@@ -5,7 +5,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-# The last of each series that culean stands in for, and each of 12.9's shapes, with the newest Python that it has wheels for.
+# The last of each series, and each of 12.9's shapes, with the newest Python that it has wheels for.
 RELEASES = {"12.9.4": (3, 14), "12.9.6": (3, 14), "12.9.10": (3, 14), "12.9.11": (3, 15)}
 RELEASES |= {"13.0.3": (3, 14), "13.2.0": (3, 14), "13.3.1": (3, 14), "13.4.4": (3, 15)}
 AVAILABLE = [version for version, python in RELEASES.items() if sys.version_info[:2] <= python]

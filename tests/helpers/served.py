@@ -1,5 +1,6 @@
 """The major version of CUDA that this process serves. `make test` runs the tests beside the newest release of each."""
 
+import pytest
 from culean import _switch
 
 from generator.parse.toolkits import Toolkit
@@ -8,3 +9,7 @@ MAJOR = _switch.settle()
 RELEASE = _switch.NEWEST[MAJOR]
 TOOLKIT = Toolkit(MAJOR)
 CUDART = f"libculean_cudart{MAJOR}.so"
+
+only_13 = pytest.mark.skipif(MAJOR == 12, reason="needs CUDA 13")
+# Arguments that only one of the two takes: edge data, a new context's parameters.
+NONE_IN_13 = (None,) * (MAJOR == 13)

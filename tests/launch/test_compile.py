@@ -24,9 +24,14 @@ def model(fake_driver):
         gc.collect()
 
 
+def architecture_of(cubin):
+    """It is a byte of the ELF header's flags: the first up to ABI version 7, and then the second."""
+    return cubin[48 + (cubin[8] > 7)]
+
+
 def test_kernels_are_found_by_name_and_own_the_code(model):
     program = culean.compile(SOURCE, options=["-DFACTOR=2"], names=["scale<float>"], keep=False)
-    assert b"sm_90" in program.cubin
+    assert architecture_of(program.cubin) == 90
     assert '"unused" was declared but never referenced' in program.log
     kernels = [program.kernel("work", "*f16"), program.kernel("scale<float>", "*f32")]
     with pytest.raises(LookupError, match=r"names=\['scale<int>'\]"):
@@ -96,7 +101,7 @@ def test_the_error_holds_the_log(model):
 
 
 def test_an_architecture_among_the_options_wins(model):
-    assert b"sm_80" in culean.compile("__global__ void f() {}", options=["-arch=sm_80"]).cubin
+    assert architecture_of(culean.compile("__global__ void f() {}", options=["-arch=sm_80"]).cubin) == 80
     with pytest.raises(ValueError, match="no CUBIN"):
         culean.compile("__global__ void f() {}", options=["-arch=compute_80"])
 

@@ -6,6 +6,7 @@ import types
 import culean
 import pytest
 from culean import _headers
+from served import only_13
 from support import python
 
 EVERY_HEADER = """
@@ -26,6 +27,11 @@ extern "C" __global__ void f(__half *a, __nv_bfloat16 *b, __nv_fp8_e4m3 *c, floa
 """
 
 
+def test_every_header_compiles():
+    assert b".text.f" in culean.compile(EVERY_HEADER, options=["-arch=sm_90"]).cubin
+
+
+@only_13
 def test_every_header_compiles_with_no_toolkit_into_a_private_cache(tmp_path):
     code = f"""
         import culean, culean._headers
@@ -96,5 +102,5 @@ def test_wheels_come_first_unless_they_are_of_mixed_versions_or_too_few(old_nvrt
 
 def test_without_its_own_headers_the_error_says_what_to_install(old_nvrtc):
     install(old_nvrtc[2], 13050, "cuda_fp16.h", *WHOLE)
-    with pytest.raises(culean.CompileError, match=r"pip install 'cuda-toolkit\[cudart,crt,cccl\]==12\.1\.\*'"):
+    with pytest.raises(culean.CompileError, match=r"pip install 'cuda-toolkit\[cudart,nvcc,cccl\]==12\.1\.\*'"):
         culean.compile("#include <cuda_fp16.h>", options=["-arch=sm_90"])

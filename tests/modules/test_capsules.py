@@ -40,7 +40,8 @@ def test_inspected_pointers_are_the_librarys_own_under_the_same_keys():
     libraries = ["driver", "nvrtc", "nvjitlink", "nvvm"]
     ours, theirs = (compare.run(side, capsules.inspected, libraries) for side in ("culean", "reference"))
     assert ours["__cuStreamDestroy_v2"]
-    assert compare.differences(ours, theirs) == {}
+    # At CUDA 12 the reference does not look for these two.
+    assert compare.differences(ours, theirs).keys() <= {"__nvrtcGetNVVM", "__nvrtcGetNVVMSize"} - theirs.keys()
 
 
 def test_an_inspected_pointer_is_zero_where_the_library_lacks_the_function():

@@ -1,6 +1,7 @@
 """The type information: that it is there, that it is true, and that mypy and pyright find and accept it."""
 
 import ast
+import os
 import subprocess
 import sys
 import sysconfig
@@ -10,28 +11,31 @@ import culean
 import pytest
 from compare import environment
 from environments import only_culean
+from releases import folder_of
 from stubs import FOLDER, functions_in, generated_modules
 
 HERE = Path(__file__).parents[1] / "helpers/stubs"
 PROGRAMS = [*sorted(HERE.glob("*_program.py")), *sorted((HERE.parent.parent / "examples").glob("*.py"))]
+# Structs with views are larger than their base, but no two struct classes can be combined in any case.
+STUBTEST = ["--concise", "--ignore-disjoint-bases", "--ignore-unused-allowlist", "--allowlist", HERE / "allowlist.txt"]
 
 
-def check(folder, *command):
+def check(folder, *command, first=""):
     """Runs in an empty folder, so that the checker has only what is installed to go by."""
     # Otherwise pyright's launcher asks PyPI whether there is a newer release.
     settings = environment(PYRIGHT_PYTHON_IGNORE_WARNINGS="1")
-    del settings["PYTHONPATH"]
+    settings["PYTHONPATH"] = first
     done = subprocess.run([sys.executable, "-m", *command], cwd=folder, env=settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def mypy(folder, python, *files):
-    check(folder, "mypy", "--strict", "--python-executable", python, *files)
+def mypy(folder, python, *files, first=""):
+    check(folder, "mypy", "--strict", "--python-executable", python, *files, first=first)
 
 
-def pyright(folder, python, *files):
+def pyright(folder, python, *files, first=""):
     (folder / "pyrightconfig.json").write_text('{"reportUnnecessaryTypeIgnoreComment": true}')
-    check(folder, "pyright", "--pythonpath", python, *files)
+    check(folder, "pyright", "--pythonpath", python, *files, first=first)
 
 
 def copied(files, folder):
@@ -48,9 +52,7 @@ def test_every_module_has_a_stub_in_a_package_marked_as_typed():
 
 
 def test_the_stubs_agree_with_the_modules(tmp_path):
-    # Structs with views are larger than their base, but no two struct classes can be combined in any case.
-    options = ["--ignore-disjoint-bases", "--ignore-unused-allowlist", "--allowlist", HERE / "allowlist.txt"]
-    check(tmp_path, "mypy.stubtest", "--concise", *options, "cuda.bindings", "culean._engine", "culean._launch")
+    check(tmp_path, "mypy.stubtest", *STUBTEST, "cuda.bindings", "culean._engine", "culean._launch")
 
 
 def test_only_the_data_of_a_callback_in_a_struct_has_no_precise_type():
@@ -84,3 +86,20 @@ def test_the_stubs_are_found_without_nvidias_wheel_or_numpy(checker, tmp_path):
         "nvrtc.nvrtcGetErrorString('0')  # type: ignore[arg-type]\n"
     )
     checker(tmp_path, only_culean(tmp_path / "venv").executable, "program.py")
+
+
+@pytest.mark.parametrize("checker", [mypy, pyright])
+def test_a_checker_that_is_given_the_folder_has_cuda_12s_stubs(checker, tmp_path):
+    (tmp_path / "program.py").write_text(
+        "from cuda.bindings import driver, nvml, utils\n"
+        "from cuda.bindings._v2 import nvrtc\n"
+        "print(driver.cuCtxCreate(0, 0), utils.get_ptx_ver(''), nvrtc.version())\n"
+        "print(nvml.device_get_platform_info(0).rack_guid)\n"
+        "driver.cuCtxCreate(None, 0, 0)  # type: ignore\n"
+    )
+    checker(tmp_path, sys.executable, "program.py", first=str(Path(culean.__file__).with_name("site12")))
+
+
+def test_cuda_12s_stubs_agree_with_its_modules(tmp_path):
+    first = os.pathsep.join(map(str, [Path(culean.__file__).with_name("site12"), folder_of("12.9.11")]))
+    check(tmp_path, "mypy.stubtest", *STUBTEST, *(f"cuda.bindings.{name}" for name in generated_modules()), first=first)

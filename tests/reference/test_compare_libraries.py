@@ -2,8 +2,9 @@
 
 import pytest
 from compare import both, differences, libraries
+from served import MAJOR
 
-FUNCTIONS = {"nvjitlink": 16, "nvvm": 14, "nvfatbin": 12, "cufile": 45}
+FUNCTIONS = {"nvjitlink": 16, "nvvm": 14, "nvfatbin": 12, "cufile": {12: 31, 13: 45}[MAJOR]}
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -39,5 +40,5 @@ def test_every_function_passes_and_returns_the_same(name, status):
 
 def test_cufile_structs_read_and_write_the_same():
     ours, theirs = both(libraries.cufile_structs)
-    assert len(ours) > 130
+    assert len(ours) > {12: 15, 13: 130}[MAJOR]
     assert differences(ours, theirs) == {}

@@ -15,7 +15,8 @@ REFUSALS = [
     ("ValueError", r"\\x00"),  # text after a NUL
     ("TypeError", r"(CUstream|cudaStream_t|CUdevice|CUdeviceptr)\("),  # a handle of an unrelated class
     ("TypeError", r"(fn|Func) = -?[\d.]+$"),  # a float as a function
-    ("TypeError", r"= numpy\.array\(\[[a-z][.\[]"),  # NumPy has made bytes of the structs
+    ("TypeError", r"= numpy\.array\(\[([a-z][.\[]|type\()"),  # NumPy has made bytes of the structs
+    ("TypeError", r"= \[None\]$"),  # the reference takes None's own memory for a struct
 ]
 
 
@@ -23,6 +24,9 @@ def first_difference(lines, ours, theirs):
     """A sequence ends where an assignment has not happened on both sides."""
     for number, (line, mine, reference) in enumerate(zip(lines, ours, theirs, strict=True)):
         is_refused = isinstance(mine, Raised) and any(mine == name and re.search(text, line) for name, text in REFUSALS)
+        # Digits go into an array of characters as text. The reference has NumPy fill the array with their number.
+        if re.search(r"= '\d+'$", lines[number - 1]) and re.fullmatch(r"\[\[(\d+)(, \1)+\]\]", str(reference)):
+            return number, None
         if not is_refused and not agree(mine, reference):
             return number, (lines[: number + 1], mine, reference)
         if (is_refused or isinstance(reference, Raised)) and not line.startswith("x ="):

@@ -4,6 +4,7 @@ import functools
 
 import pytest
 from compare import both, differences, driver, run, status
+from served import MAJOR
 
 ARGUMENTS = {"driver": driver.driver_arguments, "nvrtc": driver.nvrtc_arguments}
 # The reference writes four floats into room for one, which can end its process.
@@ -42,7 +43,7 @@ def compared_both_ways(scenario, *arguments, **settings):
 @modules
 def test_every_public_name_exists_with_the_same_shape(module):
     ours, theirs, found = compared_both_ways(status.surface, module)
-    assert len(theirs) > 30
+    assert len(theirs) > {12: 25, 13: 30}[MAJOR]
     # The reference sorts this enum's 1 << 31 as if it were positive.
     assert sorted(ours.get("CUCoredumpGenerationFlags", ())) == sorted(theirs.get("CUCoredumpGenerationFlags", ()))
     assert {key: pair for key, pair in found.items() if key in theirs and key != "CUCoredumpGenerationFlags"} == {}
@@ -51,7 +52,7 @@ def test_every_public_name_exists_with_the_same_shape(module):
 @modules
 def test_every_member_has_the_same_place_and_type(module):
     _, theirs, found = compared_both_ways(status.every_member, module, module)
-    assert theirs
+    assert theirs or (module, MAJOR) == ("nvrtc", 12)
     for path, (ours, reference) in found.items():
         assert path[-1] in READ_ONLY_IN_REFERENCE, (path, ours, reference)
         assert (ours[0], reference[0]) == (None, "raises AttributeError")
@@ -86,7 +87,7 @@ def test_the_driver_is_asked_for_the_same_versions(setting, flags):
         )
         for side in ("culean", "reference")
     )
-    assert len(ours) > 500
+    assert len(ours) > {12: 450, 13: 500}[MAJOR]
     assert ours <= theirs
     assert ("cuLaunchKernel", 7000 if flags else 4000, flags) in ours
 

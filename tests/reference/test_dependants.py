@@ -8,12 +8,14 @@ import sysconfig
 from pathlib import Path
 
 import compare
+import culean
 import fake
 import pytest
 from compare import capsules, pxd
 from compare.capsules import LIBRARIES
+from culean import _switch
 from environments import SITE, like_ours
-from served import TOOLKIT
+from served import MAJOR, TOOLKIT
 
 from generator.parse.ctype import Named
 
@@ -25,13 +27,24 @@ DIFFERENT = {
         *("cudaAsyncCallback", "uint64_t"),
     ),
     "cufile": ("CUFILE_LOADING_ERROR", "CUstream", "CUfileFSOps_t.", "cufileop_status_error", "sockaddr", "time_t"),
+    "cudla": ("size_t", "cudlaModuleTensorDescriptor.name"),
 }
+if MAJOR == 12:  # names from CUDA 13 that the reference's files have at 12, where no header or function does
+    DIFFERENT["nvrtc"] = ("NVRTC_INSTALL_HEADERS_",)
+    DIFFERENT["runtime"] += ("cudaExecutionContext_", "cudaDevResourceDesc_t", "CUdevResourceDesc_st", "CUlogsCallback")
+    DIFFERENT["runtime"] += ("cudaLogsCallback", "cudaKernelNodeAttributeNvlink")
+# At CUDA 12, the headers of the libraries that culean builds once are in wheels of their own.
+INCLUDES = [*TOOLKIT.include_folders[1:], *sorted(SITE.glob("nvidia/*/include"), key=lambda path: "cu13" in path.parts)]
+REFERENCE = Path(_switch.release_folder).parents[1]
 
 
 @pytest.fixture(scope="module", params=["with cuda-bindings", "without"])
 def environment(request, tmp_path_factory):
     made = like_ours(tmp_path_factory.mktemp("environment"), has_nvidia=request.param != "without")
     made.has_nvidia = request.param != "without"
+    if MAJOR == 12:
+        first = REFERENCE if made.has_nvidia else culean.get_include()
+        made.settings = {"CULEAN_CUDA": "12", "PYTHONPATH": str(first)}
     return made
 
 
@@ -44,7 +57,7 @@ def build(environment, source, is_cpp):
         assert not result.num_errors
     """)
     compiler = shlex.split(os.environ.get("CXX", "c++") if is_cpp else os.environ.get("CC", "cc"))
-    folders = [f"-I{sysconfig.get_path('include')}", f"-I{TOOLKIT.root / 'include'}"]
+    folders = [f"-I{sysconfig.get_path('include')}", *(f"-I{folder}" for folder in INCLUDES)]
     flags = ["-shared", "-fPIC", "-Werror=incompatible-pointer-types" if not is_cpp else "-w"]
     subprocess.run([*compiler, *flags, *folders, generated, "-o", source.with_suffix(".so")], check=True)
 
@@ -74,7 +87,7 @@ def test_a_consumer_gets_an_exception_for_what_is_missing(consumer):
 
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_the_pxd_declares_what_the_references_does(library):
-    ours, theirs = pxd.declarations(library, SITE / "culean/site"), pxd.declarations(library, SITE)
+    ours, theirs = pxd.declarations(library, culean.get_include()), pxd.declarations(library, REFERENCE)
     signatures = capsules.signatures([library])[library]
     assert {name: ours[name][0] for name in signatures} == signatures
     skipped = ("_", *DIFFERENT.get(library, ()))

@@ -22,7 +22,7 @@ def classes():
 
 def leaves(struct, path=()):
     for name in members_of(type(struct)):
-        value = getattr(struct, name) if name not in ("ptr", "_oversize") and "reserved" not in name else None
+        value = getattr(struct, name) if name not in ("ptr", "_data", "_oversize") and "reserved" not in name else None
         if hasattr(value, "from_buffer"):
             yield from leaves(value, (*path, name))
         elif value is not None:

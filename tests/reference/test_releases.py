@@ -21,7 +21,7 @@ MAY_DIFFER = [
     r"(nvml|cufile) \w*(_by_index\w*|p2p_status|thermal_settings|get_resolution|topology_gpu_set|bar_size_in_kb)",
 ]
 MAY_BE_MISSING = [
-    r"(driver|runtime|nvrtc|nvml|cufile|nvvm|nvjitlink|nvfatbin|_v2\.\w+) __pyx_capi__ \w+",
+    r"(driver|runtime|nvrtc|nvml|cufile|nvvm|nvjitlink|nvfatbin|cudla|_v2\.\w+) __pyx_capi__ \w+",
     r"\S+ \w+ __(pyx_vtable|reduce_cython|setstate_cython|release_buffer|weakref)__",  # Cython's own, and slots
     r"\S+ \w+ (type )?__(firstlineno|static_attributes)__",  # what Python notes about a class statement
     r"(driver|runtime|nvrtc) \w+ __setstate__",  # it raises there
@@ -79,7 +79,7 @@ def test_only_modules_that_culean_lacks_are_the_releases_own(release):
                 print(name)
     """
     theirs = python(code, **settings_of(release)).stdout.split()
-    assert [name for name in theirs if not re.search(r"cudla|_helpers|\._bindings|runtime_ptds|_lib\.", name)] == []
+    assert [name for name in theirs if not re.search(r"_helpers|\._bindings|runtime_ptds|_lib\.", name)] == []
 
 
 @beside

@@ -13,7 +13,7 @@ extern const cl_kind cl_kind_struct;
 extern const cl_kind cl_kind_array; /* a sequence, or one object that holds the items */
 
 /* outputs.c */
-extern const cl_kind cl_kind_struct_out;
+extern const cl_kind cl_kind_struct_out;   /* `detail`, if any, is its type at CUDA 12 */
 extern const cl_kind cl_kind_array_out;    /* room for `length` items, of which `filled` come out */
 extern const cl_kind cl_kind_bytes_out;    /* the same for bytes or a string */
 extern const cl_kind cl_kind_borrowed_out; /* the library points at `filled` items of its own */

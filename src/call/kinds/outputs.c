@@ -44,12 +44,13 @@ static uint64_t filled(const cl_frame *frame, const cl_parameter *parameter, int
 /* ---- One struct ---- */
 
 static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *Py_UNUSED(object)) {
-    cl_struct *output = cl_struct_new(&parameter->type->cls->type, 1);
+    const cl_type *type = parameter->detail && cl_major == 12 ? parameter->detail : parameter->type;
+    cl_struct *output = cl_struct_new(&type->cls->type, 1);
     if (cl_arena_keep(&frame->arena, (PyObject *)output) < 0)
         return -1;
     frame->objects[index] = (PyObject *)output;
     frame->values[index].p = output->data;
-    cl_struct_initialise(parameter->type, output->data, true);
+    cl_struct_initialise(type, output->data, true);
     return 0;
 }
 

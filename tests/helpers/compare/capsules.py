@@ -2,14 +2,16 @@
 
 import ctypes
 import importlib
+import os
 import struct
 import sys
 
 import fake
+from served import MAJOR
 
 from . import outcome
 
-LIBRARIES = "driver runtime nvrtc nvjitlink nvvm nvfatbin cufile nvml".split()
+LIBRARIES = "driver runtime nvrtc nvjitlink nvvm nvfatbin cufile nvml".split() + ["cudla"] * (MAJOR == 13)
 
 _name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -85,8 +87,10 @@ def use_consumer(folder):
         assert consumer.open_cufile() == (5011, 2)
     assert b".entry fill" in consumer.compile_source(b'extern "C" __global__ void fill() {}')
     assert consumer.create_program()
-    assert (consumer.linker_major(), consumer.fatbin_major()) == (13, 13)
-    assert consumer.runtime_facts() == (5, 16, 13, b"cudaErrorMemoryAllocation")
+    # Given the wheels of both versions, NVIDIA's package loads 13's.
+    major = 13 if os.environ["CULEAN"] == "off" else MAJOR
+    assert (consumer.linker_major(), consumer.fatbin_major()) == (major, major)
+    assert consumer.runtime_facts() == (5, 16, major, b"cudaErrorMemoryAllocation")
 
 
 def failures_of_consumer(folder):
@@ -94,10 +98,7 @@ def failures_of_consumer(folder):
     fake.load("driver").set_version(11000)
     pathfinder = importlib.import_module("cuda.pathfinder")
 
-    def refuse(name):
-        raise pathfinder.DynamicLibNotFoundError(name)
-
-    pathfinder.load_nvidia_dynamic_lib = refuse
+    importlib.import_module("culean._libraries").locate = lambda name, *_: pathfinder.DynamicLibNotFoundError(name)
     sys.path.insert(0, folder)
     import consumer
 

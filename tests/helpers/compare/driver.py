@@ -39,7 +39,7 @@ def attribute_arguments(cu):
         "cuCoredumpSetAttributeGlobal": dumps,
         "cuMemExportToShareableHandle": each(cu.CUmemAllocationHandleType, "handleType"),
         "cuMemPoolExportToShareableHandle": each(cu.CUmemAllocationHandleType, "handleType"),
-        "cuLogicalEndpointExport": each(cu.CUlogicalEndpointIpcHandleType, "handleType"),
+        "cuLogicalEndpointExport": each(getattr(cu, "CUlogicalEndpointIpcHandleType", ()), "handleType"),
     }
 
 

@@ -6,6 +6,7 @@ import os
 import struct
 
 import fake
+from served import MAJOR
 
 from generator.parse.ctype import Pointer, is_const
 
@@ -150,11 +151,12 @@ def cufile_structs():
                 item = cls.from_buffer(numpy.random.default_rng(1).bytes(count * dtype.itemsize))
                 nested = ("u", "handle") if count == 1 else ()
                 found |= {(name, count, key): read(getattr(item, key)) for key in dtype.names if key not in nested}
-    descr, params, statistics = cufile.Descr(), cufile.IOParams(2), cufile.PerGpuStats()
+    descr, params, statistics = cufile.Descr(), cufile.IOParams(2), b""
     descr.type, descr.handle.fd = cufile.FileHandleType.OPAQUE_FD, 7
     params.mode, params.u.batch.file_offset = cufile.BatchMode.BATCH, [4096, 8192]
     params[1].u.batch.size_, params[1].cookie, params[0].u["batch"]["dev_ptr_base"] = 512, -9, 0x7F00
-    statistics.uuid = range(16)
+    if MAJOR == 13:
+        (statistics := cufile.PerGpuStats()).uuid = range(16)
     found["filled"] = ctypes.string_at(descr.ptr, 24), ctypes.string_at(params.ptr, 128), bytes(statistics)
     found["read back"] = descr.handle["fd"].tolist(), bool(params[1].u.batch.size_ == 512)
     return found

@@ -28,6 +28,8 @@ _LISTS = {
     "telemetrySamples": ["telemetryCount"],
     "samples": ["sampleCount"],
 }
+# The caller's `version` says which of these it has room for.
+_ANY_VERSION = "nvmlGpuFabricInfo_v3", "nvmlPlatformInfo_v2", "nvmlNvLinkInfo_v2"
 _CALLER_SIZED = {"counters", "telemetrySamples", "samples"}
 _USED = re.compile(r"count|\w+Count|num[A-Z]\w+|\w+(List|Chain|Report|Tab|Data)Size|dataSize|size|totalBwModes")
 
@@ -51,6 +53,9 @@ class Device:
 
     def members(self, ctype, address):
         record = self.header.record_of(ctype)
+        if record.spelling.startswith(_ANY_VERSION):
+            version = ctypes.c_uint32.from_address(address).value >> 24
+            record = self.header.record_of(Named(re.sub(r"_v\d", f"_v{version}", record.spelling))) or record
         return {
             item.name: (item.type, address + self.fake.numbers[f"offsetof({record.spelling}, {item.name})"])
             for item, _ in self.header.flat_members(record)

@@ -96,9 +96,9 @@ def another(value, number):
     return [another(item, number + index % 20) for index, item in enumerate(value.tolist())]
 
 
-def leaves(struct, path=()):
+def leaves(struct, path=(), left_out=()):
     """The paths to every member that is not itself a struct, through the first item of an array of them."""
-    for name in visible_members(type(struct)):
+    for name in sorted({*visible_members(type(struct))} - {*left_out}):
         value = getattr(struct, name)
         if not hasattr(value, "ptr"):
             yield (*path, name)
@@ -113,11 +113,11 @@ def parent_of(struct, path):
     return struct
 
 
-def every_member(name):
+def every_member(name, left_out=()):
     """Writes each member of each struct alone, and notes the struct's bytes and what the member reads as."""
     found = {}
     for key, cls in structs_of(load(name)).items():
-        for path in leaves(cls()):
+        for path in leaves(cls(), left_out=left_out):
             root = cls()
             parent = parent_of(root, path)
             before = outcome(getattr, parent, path[-1])

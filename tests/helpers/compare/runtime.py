@@ -5,6 +5,7 @@ import os
 
 import fake
 
+from generator.model.symbols import api_name
 from generator.parse.ctype import Declaration, Named
 
 from . import status
@@ -21,8 +22,9 @@ def use_fake():
         name_of, create = ctypes.pythonapi.PyCapsule_GetName, ctypes.pythonapi.PyCapsule_New
         name_of.argtypes, name_of.restype = [ctypes.py_object], ctypes.c_void_p
         create.argtypes, create.restype = [ctypes.c_void_p] * 3, ctypes.py_object
-        for name in cyruntime.__pyx_capi__.keys() & stand_in.signatures.keys():
-            address = ctypes.cast(getattr(stand_in.library, name), ctypes.c_void_p)
+        symbols = {api_name(stand_in.header, symbol): symbol for symbol in stand_in.signatures}
+        for name in cyruntime.__pyx_capi__.keys() & symbols.keys():
+            address = ctypes.cast(getattr(stand_in.library, symbols[name]), ctypes.c_void_p)
             cyruntime.__pyx_capi__[name] = create(address, name_of(cyruntime.__pyx_capi__[name]), None)
     return stand_in
 

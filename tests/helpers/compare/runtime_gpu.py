@@ -8,6 +8,7 @@ import time
 import numpy as np
 from cuda.bindings import driver
 from cuda.bindings import runtime as rt
+from served import NONE_IN_13
 from support import ok
 
 from . import describe, members_of
@@ -148,16 +149,16 @@ def graphs():
     stream, source, target = ok(rt.cudaStreamCreate()), upload(BOX), ok(rt.cudaMalloc(BOX.nbytes))
     ok(rt.cudaStreamBeginCapture(stream, rt.cudaStreamCaptureMode.cudaStreamCaptureModeGlobal))
     ok(rt.cudaMemcpyAsync(target, source, BOX.nbytes, KIND.cudaMemcpyDeviceToDevice, stream))
-    status, _, _, last, _, count = ok(rt.cudaStreamGetCaptureInfo(stream))
+    status, _, _, last, *_, count = ok(rt.cudaStreamGetCaptureInfo(stream))
     last = [rt.cudaGraphNode_t(int(node)) for node in last]
     graph = ok(rt.cudaStreamEndCapture(stream))
     node = filled(rt.cudaGraphNodeParams(), type=rt.cudaGraphNodeType.cudaGraphNodeTypeMemset)
     filled(node.memset, dst=target, value=0, elementSize=4, width=4, height=1)
-    ok(rt.cudaGraphAddNode(graph, last, None, count, node))
+    ok(rt.cudaGraphAddNode(graph, last, *NONE_IN_13, count, node))
     ok(rt.cudaGraphLaunch(ok(rt.cudaGraphInstantiate(graph, 0)), stream))
     ok(rt.cudaStreamSynchronize(stream))
     nodes, _ = ok(rt.cudaGraphGetNodes(graph, ok(rt.cudaGraphGetNodes(graph))[1]))
-    starts, ends, edges, _ = ok(rt.cudaGraphGetEdges(graph, 1))
+    starts, ends, *edges, _ = ok(rt.cudaGraphGetEdges(graph, 1))
     return {
         "capture": describe([status, count]),
         "types": [ok(rt.cudaGraphNodeGetType(item)).name for item in nodes],

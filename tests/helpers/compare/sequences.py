@@ -19,10 +19,13 @@ import re
 import signal
 
 import numpy
+from served import MAJOR
 
 from . import members_of
 
 MODULES = {"driver": "d", "runtime": "r", "nvrtc": "c", "_v2.driver": "v", "nvml": "n", "cufile": "f"}
+if MAJOR == 12:
+    del MODULES["_v2.driver"]
 # The reference follows these pointers when they are read, or leaves them to a helper that may be gone.
 POINTERS = re.compile(
     r"(?i).*(name|phGraph_out|kernelParams|kernel_params|_version|nvl_?domain|pathName)$|^(dsts|srcs|asBytes)$"

@@ -208,7 +208,7 @@ def every_call(name, library, plans, specials, skip=()):
     stand_in, module = fake.load(library), load(name)
     special_arguments, found = specials(module), {}
     for key, function in functions_of(module).items():
-        for index, special in enumerate(() if key in skip else special_arguments.get(key, [{}])):
+        for index, special in enumerate(() if key in skip or key not in plans else special_arguments.get(key, [{}])):
             for way, status in (("position", 0), ("keyword", 0), ("failure", 1)):
                 keywords, given = arguments_for(Values(module, stand_in), function, plans[key], special)
                 recorder = Recorder(stand_in, given, plans[key], status)

@@ -28,6 +28,7 @@ SONAMES = {
     "nvfatbin": f"libnvfatbin.so.{MAJOR}",
     "cufile": "libcufile.so.0",
     "nvml": "libnvidia-ml.so.1",
+    "cudla": "libcudla.so.1",
 }
 ABI = re.compile(r"PFN_(\w+)_v(\d+)(_ptsz|_ptds)?")
 
@@ -117,7 +118,7 @@ def build(library):
         Path(__file__),
         *(ROOT / f"generator/parse/{n}.py" for n in ("ctype", "headers")),
     ]
-    inputs += [path for folder in folders for path in sorted(folder.glob("*.h"))]
+    inputs += [path for folder in folders for path in sorted([*folder.glob("*.h"), *folder.glob("culean/*.h")])]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + f"{includes}{folders}{MAJOR}".encode())
     folder = ROOT / "build/fakes" / f"{library}-{digest.hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)

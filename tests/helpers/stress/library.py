@@ -5,6 +5,9 @@ A buffer of the caller's is measured against what is touched. AddressSanitizer w
 import ctypes
 import re
 
+from served import MAJOR
+
+from generator.model.api import Type
 from generator.parse.ctype import Pointer
 
 from .arguments import pointer_at
@@ -46,6 +49,8 @@ class Library:
         if call.name not in (symbol.name, symbol.request) or (self.was_called and self.status):
             return self._answer_question(call)
         self.was_called = True
+        if call.name == "cudlaModuleGetAttributes":
+            return self._describe_module(call)
         cells = self._cells(call)
         self.values = dict(zip((item.c_name for item in self.function.parameters), cells, strict=True))
         self.lengths = {p: self.surface.length[p](cells) for p in self.function.parameters if p.length}
@@ -64,6 +69,14 @@ class Library:
             call.write(next(item.name for item in call.parameters[::-1] if isinstance(item.type, Pointer)), TOLD)
         elif call.name == "cudaLibraryGetGlobal":
             call.write(1, 100)
+
+    def _describe_module(self, call):
+        """A call for descriptors follows one for their number."""
+        if call["attrType"] in (2, 3, 5):
+            touch(call.numbers("attribute")[0], TOLD * 168, True, self.function.parameters[-1].type)
+        else:
+            call.write("attribute", TOLD.to_bytes(4, "little"))
+        return self.status
 
     def _cells(self, call):
         parameters = self.function.parameters
@@ -149,7 +162,7 @@ class Library:
             touch(address, size, True, parameter.type)
 
     def _output(self, parameter, address, length):
-        item = parameter.type
+        item = parameter.detail if MAJOR == 12 and isinstance(parameter.detail, Type) else parameter.type
         if parameter.kind.key in ("struct_out", "request"):
             is_counted = slots_of(self.function) or any(p.kind.key == "member_list" for p in self.function.parameters)
             touch(address, self.surface.size[item], True, None if is_counted else item)

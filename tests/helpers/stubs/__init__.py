@@ -4,9 +4,9 @@ import ast
 import functools
 from pathlib import Path
 
-import cuda.bindings
+import culean
 
-FOLDER = Path(cuda.bindings.__path__[0])
+FOLDER = Path(culean.get_include(), "cuda/bindings")
 
 
 def generated_modules():

@@ -17,7 +17,7 @@ def get_c_compiler() -> str:
 
 
 def __getattr__(name: str) -> object:
-    """The installed release's own compiled modules, such as `cudla`, take C helpers from its module of this name."""
+    """Modules that were compiled against the installed release may take C helpers from its module of this name."""
     if name == "__pyx_capi__":
         import importlib.machinery
         import importlib.util

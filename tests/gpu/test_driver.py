@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cuda.bindings import driver, nvrtc
-from served import NONE_IN_13
+from served import MAJOR, NONE_IN_13
 from support import compile_cubin, from_device, ok
 
 SOURCE = """
@@ -127,4 +127,4 @@ def test_the_nvrtc_in_use_makes_code_that_the_driver_runs(kernels, out):
             kernels["store"], *ONE_THREAD, 0, ((out, nvrtc.nvrtcVersion()[1]), (None, ctypes.c_ulong)), 0
         )
     )
-    assert from_device(out, np.uint64) == [13]
+    assert from_device(out, np.uint64) == [MAJOR]

@@ -13,7 +13,7 @@ from compare.runtime_gpu import BOX, DOWN, UP, download
 from cuda.bindings import driver
 from cuda.bindings import runtime as rt
 from cuda.bindings._v2 import runtime as raising
-from served import only_13
+from served import MAJOR, only_13
 from support import compile_cubin, ok, python
 
 SOURCE = """
@@ -45,6 +45,13 @@ def loaded(request, cubin):
     load = rt.cudaLibraryLoadData if request.param == "runtime library" else driver.cuLibraryLoadData
     library = ok(load(cubin, [], [], 0, [], [], 0))
     return library, ok(rt.cudaLibraryGetKernel(library, "scale"))
+
+
+@pytest.fixture
+def launchable(loaded):
+    if MAJOR == 12 and isinstance(loaded[1], driver.CUfunction):
+        pytest.skip("CUDA 12's runtime launches no CUfunction")
+    return loaded
 
 
 def agreed(scenario, *arguments, **settings):
@@ -100,8 +107,8 @@ def launch_with_config(kernel, grid, block, arguments, shared, stream):
 
 
 @pytest.mark.parametrize("launch", [rt.cudaLaunchKernel, rt.cudaLaunchCooperativeKernel, launch_with_config])
-def test_a_kernel_reads_a_constant_that_was_copied_to_its_symbol(loaded, launch, stream):
-    owner, kernel = loaded
+def test_a_kernel_reads_a_constant_that_was_copied_to_its_symbol(launchable, launch, stream):
+    owner, kernel = launchable
     out = ok(rt.cudaMalloc(32))
     ok(rt.cudaMemcpyToSymbol((owner, "table"), TABLE, 32, 0, UP))
     ok(rt.cudaDeviceSynchronize())
@@ -150,8 +157,8 @@ def test_graph_nodes_copy_to_and_from_symbols(loaded, stream):
     assert result_of(executable) == [4, 7]
 
 
-def test_too_few_kernel_arguments_are_an_error(loaded):
-    assert rt.cudaLaunchKernel(loaded[1], 1, 1, ((0,), (ctypes.c_void_p,)), 0, 0) == (ERROR.cudaErrorInvalidValue,)
+def test_too_few_kernel_arguments_are_an_error(launchable):
+    assert rt.cudaLaunchKernel(launchable[1], 1, 1, ((0,), (ctypes.c_void_p,)), 0, 0) == (ERROR.cudaErrorInvalidValue,)
     rt.cudaGetLastError()
 
 

@@ -5,6 +5,7 @@ import textwrap
 
 import numpy
 import pytest
+from cuda.bindings import driver
 from support import python
 
 PROOF = """
@@ -201,6 +202,6 @@ with pickle.loads(bytes.fromhex(sys.argv[1])) as shared:
         command = [sys.executable, "-c", {child!r}, pickle.dumps(values[2:].get_ipc_handle()).hex()]
         assert subprocess.check_output(command, text=True) == "[2, 3, 4, 5]\\n"
     """
-    if versions_of("cuda-bindings") >= ["13.4"] and versions_of("numba-cuda") == ["0.30.4"]:
-        pytest.skip("numba-cuda 0.30.4 needs cuda-bindings 13.3 or older, with either package")
+    if not hasattr(driver.CUipcMemHandle, "reserved") and versions_of("numba-cuda") == ["0.30.4"]:
+        pytest.skip("numba-cuda 0.30.4 needs a release with `reserved` members, with either package")
     run_on_culean("numba-cuda", code)

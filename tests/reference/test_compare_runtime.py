@@ -30,3 +30,10 @@ def test_every_function_passes_and_returns_the_same():
         assert status.differs_by_an_output(*found.pop((name, 0, "failure")))
     assert {key: pair for key, pair in found.items() if key[0] not in DELIBERATE_CALLS} == {}
     assert plan.keys() - {name for (name, _, _), call in ours.items() if call["received"]} == ELSEWHERE
+
+
+def test_each_list_that_the_reference_measures_is_held_to_the_same_count():
+    plan = {name: lists for name, lists in run("reference", status.plan, "runtime").items() if lists}
+    _, theirs, found = compared(runtime.counts_of_lists, plan)
+    assert len(theirs) > 20
+    assert found == {}

@@ -96,3 +96,11 @@ def test_kernel_arguments_have_the_same_bytes():
     _, _, found = compared_both_ways(driver.kernel_arguments)
     # Only culean takes a c_void_p whose type is None.
     assert [key[1:] for key in found] == [("c_void_p", None)]
+
+
+@modules
+def test_each_list_that_the_reference_measures_is_held_to_the_same_count(module):
+    """The property tests take their lengths from api/, so they would agree with a wrong one."""
+    ours, theirs = both(status.counts_of_lists, module, plan(module), ARGUMENTS[module])
+    assert len(theirs) > {"driver": 30, "nvrtc": 2}[module]
+    assert {key: ours.get(key) for key in theirs} == theirs

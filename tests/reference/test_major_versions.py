@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pickle
+import re
 
 import pytest
 from compare import describe, members_of, run
@@ -11,6 +12,7 @@ from support import python
 
 MODULES = ["driver", "runtime", "nvrtc", "cufile", "_v2.driver", "_v2.runtime", "_v2.nvrtc"]
 DIRECTIONS = [("12.9.11", "13.4.4"), ("13.4.4", "12.9.11"), ("12.9.4", "13.4.4")]
+RENAMED_BY_CUDA = {"MultiGrid", "CooperativeMultiDeviceLaunch"}
 
 
 def classes():
@@ -81,6 +83,22 @@ def test_a_function_of_v2_takes_the_same_arguments_in_both():
     old, new = (run("culean", signatures, CULEAN_CUDA=major) for major in ("12", "13"))
     assert len(old.keys() & new.keys()) > 750
     assert {key: (old[key], new[key]) for key in old.keys() & new.keys() if old[key] != new[key]} == {}
+
+
+def enum_members():
+    return {
+        (*key, int(member)): [name for name, other in cls.__members__.items() if other == member]
+        for key, cls in classes()
+        if key[0].startswith("_v2") and hasattr(cls, "__members__")
+        for member in cls
+    }
+
+
+def test_an_enum_member_of_v2_has_the_same_name_in_both():
+    old, new = (run("culean", enum_members, CULEAN_CUDA=major) for major in ("12", "13"))
+    renamed = {old[key][0] for key in old.keys() & new.keys() if not set(old[key]) & set(new[key])}
+    assert len(old.keys() & new.keys()) > 1800
+    assert {name for name in renamed if not re.search("(?i)max$|num_?options|count$", name)} == RENAMED_BY_CUDA
 
 
 def test_the_toolkits_libraries_are_those_of_the_served_version():

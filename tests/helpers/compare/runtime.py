@@ -88,3 +88,9 @@ def every_member():
         if record.tag:
             header.typedefs.setdefault(record.tag, Declaration(record.tag, Named(key)))
     return status.every_member("runtime", "runtime")
+
+
+def counts_of_lists(plans):
+    use_fake()
+    fake.load("driver")
+    return status.counts_of_lists("runtime", plans, runtime_arguments)

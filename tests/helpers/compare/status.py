@@ -267,3 +267,25 @@ def differs_by_an_output(ours, theirs):
     """Whether two failed calls are the same, except that ours gives its last output."""
     (*mine, reason), reference = ours["result"][1], theirs["result"][1]
     return ours["received"] == theirs["received"] and [*mine, None] == reference and reason is not None
+
+
+def counts_of_lists(name, plans, specials):
+    """For each list that a function takes: whether one item too few is refused, and which count then has to go down."""
+    stand_in, module, found = fake.load(name), load(name), {}
+    special_arguments = specials(module)
+
+    def refuses(function, keywords):
+        with stand_in.answering(lambda call: 1) as calls:
+            outcome(function, **keywords)
+        return not calls
+
+    for key in plans:
+        function, special = getattr(module, key), next(iter(special_arguments.get(key, [{}])), {})
+        keywords, _ = arguments_for(Values(module, stand_in), function, plans[key], special)
+        lists = [item for item, value in keywords.items() if isinstance(value, list) and len(value) == ITEMS]
+        counts = [item for item, value in keywords.items() if type(value) is int and value == ITEMS]
+        for item in lists:
+            short = keywords | {item: keywords[item][:-1]}
+            if refuses(function, short):
+                found[key, item] = [count for count in counts if not refuses(function, short | {count: ITEMS - 1})]
+    return found

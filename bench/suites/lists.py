@@ -2,12 +2,15 @@
 
 import argparse
 
+from culean import _switch
+
 from bench import Operation, Suite, turns
 
 SETUP = """
 import ctypes
 from cuda.bindings import driver, nvrtc
-from cuda.bindings._v2 import driver as raising
+if driver.CUDA_VERSION >= 13000:
+    from cuda.bindings._v2 import driver as raising
 ADDRESS = 0x7F0000000000
 ITEMS = {
     "handles": driver.CUgraphNode, "ints": int, "structs": lambda _: driver.CUmemAccessDesc(),
@@ -32,6 +35,8 @@ CASES = {
     "headers": ("headers", "nvrtc.nvrtcCreateProgram(b'', b'', {count}, {items}, {items})", (1, 100)),
     **{f"kernel arguments, {kind}": (kind, LAUNCH, (0, 8, 512)) for kind in ARGUMENT_KINDS},
 }
+if _switch.settle() == 12:  # cuda-bindings 12.9 has no _v2
+    del CASES["list of ints"]
 
 SUITE = Suite(
     fakes=["driver", "nvrtc"],

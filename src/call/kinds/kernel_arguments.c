@@ -36,6 +36,7 @@ enum { SCALARS = sizeof scalars / sizeof *scalars, C_CHAR = SCALARS - 2, C_WCHAR
 static PyObject *_Atomic scalar_classes[SCALARS], *_Atomic scalar_base;
 
 CL_INLINE const cl_type *find_scalar(PyObject *cls) {
+#pragma GCC unroll 16
     for (int i = 0; i < SCALARS; i++)
         if (atomic_load_explicit(&scalar_classes[i], memory_order_relaxed) == cls)
             return &scalars[i];

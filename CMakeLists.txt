@@ -65,7 +65,7 @@ set_target_properties(engine PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${has_link_
 # Otherwise a change anywhere moves the hot functions across cache lines, and their calls by about 10 ns.
 target_compile_options(engine PRIVATE -falign-functions=64)
 
-file(GLOB launch_sources CONFIGURE_DEPENDS src/launch/*.c)
+file(GLOB_RECURSE launch_sources CONFIGURE_DEPENDS src/launch/*.c)
 foreach(major IN LISTS majors)
   culean_module(cuda${major} culean/_cuda${major} ${generated}/${major}/engine.c ${launch_sources})
   culean_headers(cuda${major} ${major} driver)

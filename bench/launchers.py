@@ -24,6 +24,7 @@ from . import Operation, Suite, native
 BURST, UNROLL = 400, 10
 SOURCE = f"""
 extern "C" __global__ void four(float *, float *, float *, float *) {{}}
+extern "C" __global__ void counted(const float *, const float *, const float *, float *, int) {{}}
 extern "C" __global__ void sixteen({", ".join(["float *, int, float, long long"] * 4)}) {{}}
 """
 # It checks nothing about the tensors, and takes torch's current stream from tvm-ffi.
@@ -59,6 +60,8 @@ TASKS = {
         {
             "culean.Kernel": "four(1, 1, a, b, c, d)",
             "culean.Kernel, all four written": "four_written(1, 1, a, b, c, d)",
+            "culean.Kernel, inferred types and four lengths": "counted(1, 1, a, b, c, d, 32)",
+            "culean.Kernel, the same without lengths": "uncounted(1, 1, a, b, c, d, 32)",
             "culean.Kernel, made from a handle": "four_bound(1, 1, a, b, c, d)",
             "culean.Kernel, addresses and the libraries' stream": "four(1, 1, address, address, address, address)",
             "culean.Kernel, on a given stream": "four(1, 1, a, b, c, d, stream=stream)",
@@ -131,6 +134,8 @@ def set_up() -> dict[str, Any]:
     for name, signature in (("four", "const *f32, " * 3 + "*f32"), ("sixteen", "*f32, i32, f32, i64, " * 4)):
         kernel = names[name] = program.kernel(name, signature)
         names |= {f"{name}_function": kernel.function, f"{name}_handle": driver.CUfunction(kernel.function)}
+    names["uncounted"] = program.kernel("counted")
+    names["counted"] = program.kernel("counted", "*f32[n], *f32[n * n], *f32[2 * n + 1], *f32[n], n: i32")
     names["four_written"] = program.kernel("four", "*f32, " * 4)
     names["four_bound"] = culean.Kernel(names["four_function"], names["four"].signature)
     return names

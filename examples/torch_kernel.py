@@ -13,7 +13,7 @@ extern "C" __global__ void swish(const float *x, float *y, float beta, size_t n)
 
 
 def main() -> None:
-    swish = culean.compile(SOURCE).kernel("swish", "x: const *f32, y: *f32, beta: f32, n: u64")
+    swish = culean.compile(SOURCE).kernel("swish", "x: *f32[n], y: *f32[n], beta: f32, n: u64")
     with torch.cuda.stream(torch.cuda.Stream()):
         x = torch.randn(1000, 1000, device="cuda")
         y = torch.empty_like(x)

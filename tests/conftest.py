@@ -1,4 +1,5 @@
 import fnmatch
+import os
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,7 @@ _NOT_SANITIZED = (
 _AT_CUDA_12 = """
     compare_libraries compare_nvml compare_runtime compare_sequences compare_status dependants
     capsules docstrings stub_types trace callbacks graph_callbacks memory properties sizes threads
-    compile headers launch launch_arrays launch_torch program nvrtc
+    cache compile headers lengths link load types variables launch launch_arrays launch_torch program nvrtc
 """.split()
 
 
@@ -53,6 +54,16 @@ def culean_is_under_test():
     import cuda.bindings
 
     assert "/culean/site/" in cuda.bindings.__path__[0]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Workers share it, and with it the headers that NVRTC unpacks."""
+    with pytest.MonkeyPatch.context() as patch:
+        base = tmp_path_factory.getbasetemp()
+        patch.setenv("XDG_CACHE_HOME", str(base.parent if "PYTEST_XDIST_WORKER" in os.environ else base))
+        patch.delenv("CULEAN_CACHE", raising=False)
+        yield
 
 
 @pytest.fixture(autouse=True)

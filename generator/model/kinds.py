@@ -96,7 +96,7 @@ class _Sized(Kind):
 
 @dataclass
 class _Filled(_Typed):
-    directions = ("out",)
+    directions: ClassVar[tuple[Direction, ...]] = ("out",)
     filled: str = ""
 
     def describe(self, parameter: Parameter, context: Context) -> None:
@@ -437,7 +437,7 @@ class Own(_Typed, _Sized, _Defaulted):
 
 
 KINDS: dict[str, type[Kind]] = {
-    cls.key: cls for cls in list(globals().values()) if isinstance(cls, type) and "key" in vars(cls)
+    vars(cls)["key"]: cls for cls in list(globals().values()) if isinstance(cls, type) and "key" in vars(cls)
 }
 # Every key that some kind has.
 KEYS = {"kind": str} | {key: hint for cls in (Own, *KINDS.values()) for key, hint in keys_of(cls).items()}

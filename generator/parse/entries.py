@@ -37,8 +37,12 @@ def _wording(hint: Any) -> str:
     return _WORDS[origin or hint]
 
 
-@functools.cache
 def keys_of(cls: Any) -> dict[str, Any]:
+    return _keys_of(cls)
+
+
+@functools.cache
+def _keys_of(cls: Any) -> dict[str, Any]:
     hints = typing.get_type_hints(cls)
     return {item.name: hints[item.name] for item in dataclasses.fields(cls) if item.init}
 

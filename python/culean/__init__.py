@@ -3,13 +3,14 @@
 # Every import of cuda.bindings runs this file, so it loads nothing until it is asked for.
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "CudaError", "Kernel", "Program", "compile", "get_include"]
+__all__ = ["CompileError", "CudaError", "Kernel", "Program", "compile", "get_include", "load"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._compile import compile
     from ._errors import CompileError, CudaError
     from ._launch import Kernel
+    from ._load import load
     from ._program import Program
     from ._switch import get_include
 else:
@@ -20,6 +21,7 @@ else:
         "Program": "_program",
         "compile": "_compile",
         "get_include": "_switch",
+        "load": "_load",
     }
 
     def __getattr__(name: str) -> object:

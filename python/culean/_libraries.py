@@ -15,4 +15,4 @@ def locate(name: str, soname: str, cuda12_file: str | None) -> bytes | Exception
     try:
         return os.fsencode(pathfinder.load_nvidia_dynamic_lib(name).abs_path or soname)
     except pathfinder.DynamicLibNotFoundError as error:
-        return error
+        return error  # type: ignore[no-any-return]

@@ -38,7 +38,7 @@ def raise_version(tensor: Any) -> None:
 
 
 def sample() -> tuple[Any, ...] | None:
-    """What src/launch/torch_layout.c looks for a tensor's members by, or None if torch does not tell.
+    """What src/launch/arrays/torch_layout.c looks for a tensor's members by, or None if torch does not tell.
 
     First come three tensors over one storage, of which the first two share a version counter. Then the first one's
     TensorImpl, dispatch keys, version, StorageImpl, memory and size in bytes. Last, the keys that mark a lazy view,

@@ -5,6 +5,7 @@ import inspect
 import os
 import threading
 import types
+from typing import Any
 
 from ._switch import on_or_off
 
@@ -66,16 +67,24 @@ class Logger:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
 
-    def describe(self, called: object, values: tuple[object, ...], keywords: tuple[str, ...] | None) -> str:
+    def describe(self, called: object, values: tuple[object, ...], keywords: tuple[str, ...] | None) -> list[str]:
+        """The name, then each argument."""
         name, names = _heading(called) if isinstance(called, types.BuiltinFunctionType) else (str(called), [])
         by_position = len(values) - len(keywords or ())
         labels = [*(names + [""] * by_position)[:by_position], *(keywords or ())]
         shown = [
             f"{label}={show(value)}" if label else show(value) for label, value in zip(labels, values, strict=True)
         ]
-        return f"{name}({', '.join(shown)})"
+        return [name, *shown]
 
-    def write(self, call: str, outcome: object, nanoseconds: int) -> None:
+    def write(self, parts: list[str], notes: list[Any], outcome: object, nanoseconds: int) -> None:
+        """A launch notes its arrays, and last its stream."""
+        name, *shown = parts
+        stream = f" on stream {notes.pop():#x}" if notes and type(notes[-1]) is int else ""
+        for position, address, element, shape in notes:
+            at = position + 2  # after the grid and the block
+            shown[at] = f"{shown[at][:-1]} {element}{show(list(shape))} at {address:#x}>"
+        call = f"{name}({', '.join(shown)}){stream}"
         ending = f"raised {type(outcome).__name__}: {outcome}" if isinstance(outcome, BaseException) else show(outcome)
         line = f"[{os.getpid()}:{threading.get_native_id()}] {call} -> {ending} in {nanoseconds / 1000:.1f} us"
         # Escaped, so that no name or message can break the line or drive a terminal.

@@ -2,7 +2,7 @@
 #ifndef CULEAN_BY_VALUE_H
 #define CULEAN_BY_VALUE_H
 
-#include "launch/signature.h"
+#include "launch/signatures/signature.h"
 #include "values/values.h"
 
 #include <float.h>

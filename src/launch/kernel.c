@@ -2,8 +2,9 @@
 #include "launch/launch.h"
 
 #include "launch/by_value.h"
+#include "launch/entries.h"
+#include "launch/facts.h"
 #include "launch/objects.h"
-#include "modules/trace.h"
 #include "values/errors.h"
 
 static PyTypeObject kernel_type;
@@ -72,6 +73,7 @@ static int place_parameter(cl_kernel *self, Py_ssize_t index, size_t size) {
     parameter->size = (uint32_t)size;
     parameter->offset = (uint32_t)self->block_size;
     self->block_size += (size + sizeof(cl_value) - 1) / sizeof(cl_value) * sizeof(cl_value);
+    self->block_size += parameter->length ? sizeof(cl_value) : 0;
     return 0;
 }
 
@@ -130,14 +132,10 @@ static int fill(cl_kernel *self, PyObject *function, PyObject *signature) {
     return bind_context(self) < 0 || bind_function(self, handle.p) < 0 ? -1 : check_parameters(self);
 }
 
-static PyObject *launch_traced(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames) {
-    return cl_trace_call(((cl_kernel *)self)->name, cl_kernel_launch, self, args, nargsf, kwnames);
-}
-
 static cl_kernel *allocate(PyObject *owner) {
     cl_kernel *self = (cl_kernel *)kernel_type.tp_alloc(&kernel_type, 0);
     if (self) {
-        self->call = cl_tracing ? launch_traced : cl_kernel_launch;
+        self->call = cl_kernel_call;
         self->owner = Py_NewRef(owner);
     }
     return self;
@@ -247,32 +245,12 @@ static void kernel_dealloc(PyObject *object) {
     cl_parameters_release(&self->parameters);
     Py_XDECREF(self->name);
     Py_XDECREF(self->owner);
+    Py_XDECREF(self->graph_key);
     Py_TYPE(object)->tp_free(object);
 }
 
 static PyObject *get_signature(PyObject *self, void *Py_UNUSED(closure)) {
     return cl_parameters_text(&((cl_kernel *)self)->parameters);
-}
-
-static PyObject *get_device(PyObject *object, void *Py_UNUSED(closure)) {
-    cl_kernel *self = (cl_kernel *)object;
-    int device = 0;
-    if ((!self->handle && cl_kernel_load(self) < 0) || cl_choose_device(self, NULL, &device) < 0)
-        return NULL;
-    return PyLong_FromLong(device);
-}
-
-static PyObject *get_function(PyObject *object, void *Py_UNUSED(closure)) {
-    cl_kernel *self = (cl_kernel *)object;
-    if (self->context)
-        return PyLong_FromVoidPtr(self->handle);
-    CUcontext context;
-    CUfunction function;
-    if ((!self->handle && cl_kernel_load(self) < 0) || cl_choose_context(self, NULL, &context) < 0 ||
-        CL_DRIVER(cuCtxPushCurrent, context) < 0)
-        return NULL;
-    int outcome = cl_kernel_function(self, &function);
-    return CL_DRIVER_FINALLY(outcome, cuCtxPopCurrent, &context) < 0 ? NULL : PyLong_FromVoidPtr(function);
 }
 
 static PyObject *kernel_repr(PyObject *object) {
@@ -285,6 +263,9 @@ static PyObject *kernel_repr(PyObject *object) {
     Py_XDECREF(signature);
     return text;
 }
+
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+#define FACT(name, attribute, doc) {name, cl_kernel_get_attribute, NULL, doc, (void *)CU_FUNC_ATTRIBUTE_##attribute}
 
 static PyTypeObject kernel_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "culean.Kernel",
@@ -304,6 +285,10 @@ static PyTypeObject kernel_type = {
     .tp_weaklistoffset = offsetof(cl_kernel, weak_references),
     .tp_methods =
         (PyMethodDef[]){
+            {"occupancy", CL_METHOD(cl_kernel_occupancy), METH_VARARGS | METH_KEYWORDS,
+             "occupancy($self, /, threads, shared=0)\n--\n\n"
+             "How many blocks of this many threads and bytes of dynamic shared memory a multiprocessor runs at once."},
+            {"_launch", CL_METHOD(cl_kernel_launch_now), CL_FAST},
             {"__reduce__", kernel_reduce, METH_NOARGS},
             {"__copy__", kernel_copy, METH_NOARGS},
             {"__deepcopy__", kernel_deepcopy, METH_O},
@@ -318,21 +303,49 @@ static PyTypeObject kernel_type = {
     .tp_getset =
         (PyGetSetDef[]){
             {"signature", get_signature, NULL, "The signature, evenly spaced."},
-            {"device", get_device, NULL,
+            {"device", cl_kernel_get_device, NULL,
              "The number of the device on which this thread would launch it without arrays."},
-            {"function", get_function, NULL, "The CUfunction in the context of such a launch, as an int."},
+            {"function", cl_kernel_get_function, NULL, "The CUfunction in the context of such a launch, as an int."},
+            FACT("registers", NUM_REGS, "How many registers each thread uses."),
+            FACT("shared", SHARED_SIZE_BYTES, "The bytes of static shared memory in each block."),
+            FACT("local", LOCAL_SIZE_BYTES, "The bytes of local memory, such as spilled registers, for each thread."),
+            FACT("max_threads", MAX_THREADS_PER_BLOCK, "The most threads that a block can have."),
+            {"_graph_key", cl_kernel_get_graph_key},
             {0},
         },
 };
 
+/* ---- The module ---- */
+
+static PyObject *parse_signature(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *text;
+    cl_kernel_parameters parameters = {0};
+    bool is_parsed = PyArg_ParseTuple(args, "U", &text) && cl_parameters_parse(text, &parameters) == 0;
+    PyObject *parts = is_parsed ? cl_parameters_parts(&parameters) : NULL;
+    cl_parameters_release(&parameters);
+    return parts;
+}
+
+/* Only code that looks the method up gets this one. A call goes by the class's slot, which stays. */
+static int show_call_in_python(void) {
+    PyObject *call = cl_import("culean._graphs", "call");
+    int outcome = call ? PyDict_SetItemString(cl_type_namespace(&kernel_type), "__call__", call) : -1;
+    Py_XDECREF(call);
+    PyType_Modified(&kernel_type);
+    return outcome;
+}
+
 static int fill_module(cl_served *Py_UNUSED(served), PyObject *module) {
     static PyMethodDef methods[] = {
         {"program_kernel", program_kernel, METH_VARARGS, "Makes a Program's Kernel. Pickles name this function."},
+        {"parse_signature", parse_signature, METH_VARARGS, "The parts of each parameter."},
+        {"work_on_array", cl_work_on_array, METH_VARARGS, "Calls a function where a launch on the array would run."},
         {0},
     };
-    return cl_objects_ready() < 0 || PyModule_AddType(module, &kernel_type) < 0
+    return cl_objects_ready() < 0 || PyModule_AddType(module, &kernel_type) < 0 ||
+                   PyModule_AddFunctions(module, methods) < 0
                ? -1
-               : PyModule_AddFunctions(module, methods);
+               : show_call_in_python();
 }
 
 cl_served cl_module_launch = {"culean._launch", fill_module};

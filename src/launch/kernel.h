@@ -6,7 +6,7 @@
 #define CULEAN_KERNEL_H
 
 #include "launch/driver_calls.h"
-#include "launch/signature.h"
+#include "launch/signatures/signature.h"
 
 /* Devices beyond these work, but are asked for the function's limits at each launch. */
 enum { CL_KNOWN_DEVICES = 32 };
@@ -26,6 +26,7 @@ typedef struct {
     cl_kernel_parameters parameters;
     size_t block_size;                        /* of all the arguments, as the parameters' offsets lay them out */
     PyObject *name, *owner, *weak_references; /* unless it is bound, the owner is its Program */
+    PyObject *_Atomic graph_key;              /* what torch's graphs know it by, once one has traced it */
     cl_kernel_limits limits[CL_KNOWN_DEVICES];
 } cl_kernel;
 
@@ -37,7 +38,7 @@ CL_COLD int cl_kernel_load(cl_kernel *kernel);
 /* The loaded kernel's CUfunction in the current context, which for a bound one must be its own. Returns 0 or -1. */
 int cl_kernel_function(const cl_kernel *kernel, CUfunction *out);
 
-/* The vectorcall function of a Kernel. */
-PyObject *cl_kernel_launch(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames);
+/* A call of a Kernel. `notes` is NULL, or a list that gets each array and then the stream. */
+PyObject *cl_kernel_launch(PyObject *self, PyObject *const *args, size_t nargsf, PyObject *kwnames, PyObject *notes);
 
 #endif

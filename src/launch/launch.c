@@ -1,11 +1,14 @@
 /* One call of a Kernel: reads its configuration and arguments, and launches it. */
 #include "launch/launch.h"
 
+#include "launch/arrays/torch_tensors.h"
 #include "launch/by_value.h"
 #include "launch/libraries.h"
 #include "launch/objects.h"
+#include "launch/signatures/lengths.h"
 #include "values/arguments.h"
 #include "values/errors.h"
+#include "values/pointers.h"
 
 /* ---- The configuration ---- */
 
@@ -88,6 +91,8 @@ static CL_COLD int argument_failed(const cl_kernel *kernel, Py_ssize_t index) {
 CL_INLINE int read_argument(cl_launch *self, const cl_kernel_parameter *parameter, PyObject *object, cl_value *cell) {
     if (parameter->passing != CL_PASS_POINTER)
         return CL_LIKELY(cl_by_value_quickly(parameter, object, cell)) ? 0 : cl_by_value(parameter, object, cell);
+    if (parameter->length)
+        cell[1].u = CL_UNKNOWN;
     if (PyLong_CheckExact(object) && cl_long_read(object, &cell->i) && cell->i >= 0 &&
         cl_is_aligned(parameter, cell->u))
         return 0;
@@ -173,28 +178,77 @@ CL_INLINE int read_call(const cl_kernel *kernel, cl_launch *self, PyObject *cons
     if (dimensions_from("grid", args[0], self->grid) < 0 || dimensions_from("block", args[1], self->block) < 0 ||
         (kwnames && read_keywords(self, args + nargs, kwnames) < 0))
         return -1;
-    return read_arguments(kernel, self, args + 2);
+    if (read_arguments(kernel, self, args + 2) < 0)
+        return -1;
+    return kernel->parameters.has_lengths ? cl_lengths_check(&kernel->parameters, self->arguments) : 0;
 }
 
-PyObject *cl_kernel_launch(PyObject *object, PyObject *const *args, size_t nargsf, PyObject *kwnames) {
+/* Member by member: GCC zeroes the whole struct with a string instruction, which is slow to start. */
+CL_INLINE void start(const cl_kernel *kernel, cl_launch *self, cl_arena arena, PyObject *notes) {
+    self->cluster[0] = self->shared = 0;
+    self->is_cooperative = self->is_programmatic = false;
+    self->arrays.is_bound = kernel->context != NULL;
+    self->arrays.device = kernel->context ? kernel->device : CL_ANY_DEVICE;
+    self->arrays.written_count = 0;
+    self->arrays.ordering = (cl_ordering){0};
+    self->arrays.arena = arena;
+    self->arrays.asked = NULL;
+    self->arrays.notes = notes;
+}
+
+static CL_COLD int note_stream(const cl_launch *self) {
+    PyObject *stream = PyLong_FromVoidPtr(self->arrays.ordering.stream);
+    int outcome = stream ? PyList_Append(self->arrays.notes, stream) : -1;
+    Py_XDECREF(stream);
+    return outcome;
+}
+
+PyObject *cl_kernel_launch(PyObject *object, PyObject *const *args, size_t nargsf, PyObject *kwnames, PyObject *notes) {
     cl_kernel *kernel = (cl_kernel *)object;
     _Alignas(16) char scratch[2048];
-    /* Member by member: GCC zeroes the whole struct with a string instruction, which is slow to start. */
     cl_launch self;
-    self.cluster[0] = self.shared = 0;
-    self.is_cooperative = self.is_programmatic = false;
-    self.arrays.is_bound = kernel->context != NULL;
-    self.arrays.device = kernel->context ? kernel->device : CL_ANY_DEVICE;
-    self.arrays.written_count = 0;
-    self.arrays.ordering = (cl_ordering){0};
-    self.arrays.arena = (cl_arena){scratch, scratch + sizeof scratch, NULL};
-    self.arrays.asked = NULL;
+    start(kernel, &self, (cl_arena){scratch, scratch + sizeof scratch, NULL}, notes);
     bool failed = (CL_UNLIKELY(!kernel->handle) && cl_kernel_load(kernel) < 0) ||
                   read_call(kernel, &self, args, PyVectorcall_NARGS(nargsf), kwnames) < 0 ||
+                  (CL_UNLIKELY(notes) && note_stream(&self) < 0) ||
                   (self.grid[0] && self.grid[1] && self.grid[2] && cl_submit(kernel, &self) < 0);
     if (CL_UNLIKELY(failed))
         cl_error_at("%U()", kernel->name);
     if (self.arrays.arena.entries)
         cl_arena_release(&self.arrays.arena);
     return failed ? NULL : Py_NewRef(Py_None);
+}
+
+/* ---- Other work on an array ---- */
+
+static int work_in_context(const cl_launch *self, PyObject *work) {
+    const cl_value *cell = self->arguments[0];
+    if (cl_order_before(&self->arrays.ordering) < 0)
+        return -1;
+    PyObject *result = PyObject_CallFunction(work, "KLK", (unsigned long long)cell[0].u, (long long)(cell[1].i >> 3),
+                                             (unsigned long long)(uintptr_t)self->arrays.ordering.stream);
+    Py_XDECREF(result);
+    return !result || cl_torch_note_writes(&self->arrays) < 0 ? -1 : cl_order_after(&self->arrays.ordering);
+}
+
+PyObject *cl_work_on_array(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *array, *stream, *work;
+    int is_written;
+    if (!PyArg_ParseTuple(args, "OpOO:work_on_array", &array, &is_written, &stream, &work))
+        return NULL;
+    cl_kernel_parameter parameter = {.is_const = !is_written, .alignment = 1, .length = &(cl_step){CL_STEP_END}};
+    if (!(parameter.label = CL_NAME("the array")))
+        return NULL;
+    const cl_kernel kernel = {.parameters = {&parameter, 1}, .block_size = 2 * sizeof(cl_value)};
+    cl_launch self;
+    CUcontext context;
+    start(&kernel, &self, (cl_arena){0}, NULL);
+    int outcome = -1;
+    if (read_stream(&self.arrays.ordering, stream) == 0 && read_arguments(&kernel, &self, &array) == 0 &&
+        cl_choose_context(&kernel, &self, &context) == 0 && CL_DRIVER(cuCtxPushCurrent, context) == 0) {
+        outcome = work_in_context(&self, work);
+        outcome = CL_DRIVER_FINALLY(outcome, cuCtxPopCurrent, &context);
+    }
+    cl_arena_release(&self.arrays.arena);
+    return outcome < 0 ? NULL : Py_NewRef(Py_None);
 }

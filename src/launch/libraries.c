@@ -1,9 +1,9 @@
 /* Asks torch and CuPy for their current streams, and picks among those. */
 #include "launch/libraries.h"
 
+#include "launch/arrays/protocols.h"
 #include "launch/by_value.h"
 #include "launch/objects.h"
-#include "launch/protocols.h"
 
 int cl_has_libraries(void) {
     int found = cl_is_imported(CL_NAME("torch"));

@@ -1,7 +1,7 @@
 /* Hands a launch to the driver: straight away, or after entering its context, raising limits and ordering streams. */
 #include "launch/launch.h"
 
-#include "launch/torch_tensors.h"
+#include "launch/arrays/torch_tensors.h"
 
 enum { PORTABLE_CLUSTER_SIZE = 8 };
 
@@ -90,7 +90,7 @@ static int raise_shared_limit(const cl_kernel *kernel, CUdevice device, unsigned
     return set_attribute(kernel, device, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, *limit);
 }
 
-static int raise_limits(cl_kernel *kernel, const cl_launch *launch, CUdevice device) {
+int cl_raise_limits(cl_kernel *kernel, const cl_launch *launch, CUdevice device) {
     cl_kernel_limits unknown = {0}, *limits = device < CL_KNOWN_DEVICES ? &kernel->limits[device] : &unknown;
     if (launch->shared > limits->shared) {
         int limit = 0;
@@ -116,7 +116,7 @@ static int finish_in_context(cl_kernel *kernel, const cl_launch *launch, int sta
         return cl_refuse(PyExc_ValueError, "the arrays are on device %d, but the stream is on device %d",
                          arrays->device, device);
     if (status == NOT_PREPARED) {
-        if (raise_limits(kernel, launch, device) < 0 || cl_order_before(&arrays->ordering) < 0)
+        if (cl_raise_limits(kernel, launch, device) < 0 || cl_order_before(&arrays->ordering) < 0)
             return -1;
         status = send(kernel, launch, NULL);
     }

@@ -27,17 +27,21 @@ static PyObject *describe_call(PyObject *name, PyObject *const *args, Py_ssize_t
     return call;
 }
 
-PyObject *cl_trace_call(PyObject *name, vectorcallfunc function, PyObject *self, PyObject *const *args, size_t nargsf,
+PyObject *cl_trace_call(PyObject *name, cl_traced *function, PyObject *self, PyObject *const *args, size_t nargsf,
                         PyObject *kwnames) {
     /* Before the call, which may change its arguments. */
-    PyObject *call = describe_call(name, args, PyVectorcall_NARGS(nargsf), kwnames);
-    if (!call)
+    PyObject *notes = PyList_New(0),
+             *call = notes ? describe_call(name, args, PyVectorcall_NARGS(nargsf), kwnames) : NULL;
+    if (!call) {
+        Py_XDECREF(notes);
         return NULL;
+    }
     uint64_t start = cl_system_nanoseconds();
-    PyObject *result = function(self, args, nargsf, kwnames);
+    PyObject *result = function(self, args, nargsf, kwnames, notes);
     unsigned long long duration = cl_system_nanoseconds() - start;
     PyObject *error = result ? NULL : PyErr_GetRaisedException();
-    PyObject *logged = PyObject_CallMethod(logger, "write", "OOK", call, result ? result : error, duration);
+    PyObject *logged = PyObject_CallMethod(logger, "write", "OOOK", call, notes, result ? result : error, duration);
+    Py_DECREF(notes);
     Py_DECREF(call);
     /* The call has happened, so a log that cannot be written must not cost the caller its result. */
     if (!logged)
@@ -60,9 +64,14 @@ static void wrapper_free(void *module) { Py_XDECREF(((wrapper *)PyModule_GetStat
 static PyModuleDef wrapper_definition = {PyModuleDef_HEAD_INIT, "culean.traced", .m_size = sizeof(wrapper),
                                          .m_free = wrapper_free};
 
+static PyObject *call_plainly(PyObject *function, PyObject *const *args, size_t nargsf, PyObject *kwnames,
+                              PyObject *Py_UNUSED(notes)) {
+    return PyObject_Vectorcall(function, args, nargsf, kwnames);
+}
+
 static PyObject *call_wrapped(PyObject *self, PyObject *const *args, Py_ssize_t nargs, PyObject *kwnames) {
     PyObject *function = ((wrapper *)PyModule_GetState(self))->function;
-    return cl_trace_call(function, PyObject_Vectorcall, function, args, (size_t)nargs, kwnames);
+    return cl_trace_call(function, call_plainly, function, args, (size_t)nargs, kwnames);
 }
 
 static PyObject *wrap(PyObject *function, PyObject *module_name) {

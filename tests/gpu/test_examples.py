@@ -30,6 +30,13 @@ def test_torch_kernel():
     assert "contiguous" in transposed
 
 
+def test_decode_step():
+    pytest.importorskip("torch")
+    signature, *verdicts = run("decode_step.py").splitlines()
+    assert signature == "norm: const *bf16, const *bf16, *bf16, i32"
+    assert verdicts == [f"The {way} step agrees with torch over 16 tokens." for way in ("plain", "compiled")]
+
+
 def test_graph_replay():
     assert run("graph_replay.py") == "10 replays of 100 launches: each total is 49500.\n"
 

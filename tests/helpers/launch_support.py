@@ -20,6 +20,7 @@ INVALID_VALUE, INVALID_CONTEXT, INVALID_HANDLE = 1, 201, 400
 # By CUdevice_attribute: an H100's limits on blocks, grids, registers and shared memory, its size and its architecture.
 _DEVICE_FACTS = {1: 1024, 2: 1024, 3: 1024, 4: 64, 5: 2**31 - 1, 6: 65535, 7: 65535, 12: 65536, 97: 232448}
 _DEVICE_FACTS |= {16: 132, 75: 9, 76: 0}
+PTX = b".version 8.0\n.entry work() {}\n"
 _libraries = itertools.count(0x1000)
 _TEXTS = {"name": ctypes.create_string_buffer(b"work"), "error": ctypes.create_string_buffer(b"CUDA_ERROR_FAKE")}
 
@@ -31,7 +32,7 @@ class Driver:
         self.sizes, self.launches, self.work, self.calls = [], [], [], []
         self.memory = (2, 0, DEVICE)  # a pointer's memory type, whether it is managed, and its device
         self.capturing, self.failing, self.attributes = set(), {}, {}
-        self.events = {}
+        self.events, self.variable = {}, ctypes.create_string_buffer(16)
         self.contexts = {threading.get_ident(): [CONTEXT]}
         self.stream_contexts = {}  # for those that are not CONTEXT's
         self.memory_context = self.device_address = 0
@@ -39,9 +40,7 @@ class Driver:
         self.function_facts = {0: 1024, 1: 1024, 4: 32, 8: 48128}  # by CUfunction_attribute
 
     def program_kernel(self, signature, *sizes):
-        return self.kernel(
-            signature, *sizes, make=lambda _, text: culean.Program(b"", "", {}, True).kernel("work", text)
-        )
+        return self.kernel(signature, *sizes, make=lambda _, text: culean.load(PTX).kernel("work", text))
 
     def kernel(self, signature, *sizes, make=None):
         self.sizes = sizes or [8] * (signature.count(",") + bool(signature))
@@ -100,7 +99,22 @@ class Driver:
         pass
 
     def cuLibraryGetKernel(self, call):
-        return call.write(0, KERNEL) if ctypes.string_at(call[2]) in (b"work", b"_Z5scaleIfEvPT_") else 500
+        return call.write(0, KERNEL) if ctypes.string_at(call[2]).startswith((b"work", b"_Z")) else 500
+
+    def cuLibraryGetGlobal(self, call):
+        """Each variable is `variable`."""
+        call.write(0, ctypes.addressof(self.variable))
+        call.write(1, len(self.variable))
+
+    def cuMemcpyAsync(self, call):
+        self.work.append(f"copy {call[2]} bytes on {call[3]}")
+        self.copied = call[0], call[1]
+
+    def cuMemcpyHtoDAsync(self, call):
+        self.cuMemcpyAsync(call)
+        ctypes.memmove(call[0], call[1], call[2])
+
+    cuMemcpyDtoHAsync = cuMemcpyHtoDAsync
 
     def cuKernelGetAttribute(self, call):
         call.write(0, self.kernel_attributes.get((call[3], call[1]), self.function_facts[call[1]]))
@@ -207,7 +221,8 @@ class Array:
     def tensor(self):
         """A DLTensor, with part of the address in its offset."""
         code, first, offset = "iuf--cb".index(self.dtype.kind), ctypes.addressof(self._sizes), min(self.address, 16)
-        head = self.address - offset, *self.device, len(self.shape), code, 8 * self.dtype.itemsize, 1
+        element = getattr(self, "element", (code, 8 * self.dtype.itemsize, 1))  # DLPack's code, bits and lanes
+        head = self.address - offset, *self.device, len(self.shape), *element
         return struct.pack("PiiiBBHPPQ", *head, first, first + 8 * len(self.shape), offset)
 
     def managed(self):
@@ -372,6 +387,7 @@ def _torch_modules():
 
 class Cupy(Array):
     itemsize = property(lambda self: self.dtype.itemsize)
+    nbytes = property(lambda self: self.itemsize * int(np.prod(self.shape)))
     data = property(lambda self: types.SimpleNamespace(ptr=self.address, device_id=self.device[1]))
 
 

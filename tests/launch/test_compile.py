@@ -82,7 +82,7 @@ def test_messages_name_a_template_as_it_was_written(model):
     program = culean.compile(SOURCE, options=["-DFACTOR=5"], names=["scale<float>"])
     kernel = program.kernel("scale<float>", "*f32")
     assert (kernel.name, repr(kernel)) == ("scale<float>", "<Kernel scale<float>(*f32)>")
-    with pytest.raises(TypeError, match="scale<float> has 1 parameters"):
+    with pytest.raises(TypeError, match=r"kernel\('scale<float>'\): it has 1 parameters"):
         program.kernel("scale<float>", "")
     model.failing["cuLaunchKernelEx"] = 1
     with pytest.raises(culean.CudaError, match=r"^scale<float>\(\): block: "):
@@ -119,6 +119,6 @@ def test_it_works_while_the_other_package_serves():
             model.sizes = [8]
             source = "// \\u00e9\\n#include <cuda_fp16.h>\\ntemplate <class T> __global__ void scale(T *x) {}"
             program = culean.compile(source, names=["scale<float>"])
-            print(*(type(program.kernel(name, "*i32")).__name__ for name in ("scale<float>", "work")))
+            print(*(type(program.kernel(name)).__name__ for name in ("scale<float>", "_Z5scaleIfEvPT_")))
     """
     assert python(code, side="reference").stdout == "Kernel Kernel\n"

@@ -5,7 +5,7 @@ import types
 
 import culean
 import pytest
-from culean import _headers
+from culean._compiler import headers
 from served import only_13
 from support import python
 
@@ -34,8 +34,8 @@ def test_every_header_compiles():
 @only_13
 def test_every_header_compiles_with_no_toolkit_into_a_private_cache(tmp_path):
     code = f"""
-        import culean, culean._headers
-        culean._headers._installed = lambda version: []
+        import culean, culean._compiler.headers
+        culean._compiler.headers._places = lambda version: []
         print(b".text.f" in culean.compile({EVERY_HEADER!r}, options=["-arch=sm_90"]).cubin)
     """
     assert python(code, XDG_CACHE_HOME=str(tmp_path / "é cache")).stdout == "True\n"
@@ -70,16 +70,16 @@ def old_nvrtc(tmp_path, monkeypatch):
     wheel, toolkit, found = (tmp_path / name / "include" for name in ("site/nvidia/cu", "toolkit", "found"))
     library = types.SimpleNamespace(abs_path=str(wheel.parent / "lib/libnvrtc.so"))
     finder = {"load_nvidia_dynamic_lib": lambda name: library, "find_nvidia_header_directory": lambda name: str(found)}
-    monkeypatch.setattr(_headers, "pathfinder", types.SimpleNamespace(**finder))
-    monkeypatch.setattr(_headers, "nvrtc", types.SimpleNamespace(nvrtcVersion=lambda: (0, 12, 1)))
+    monkeypatch.setattr(headers, "pathfinder", types.SimpleNamespace(**finder))
+    monkeypatch.setattr(headers, "nvrtc", types.SimpleNamespace(nvrtcVersion=lambda: (0, 12, 1)))
     monkeypatch.setenv("CUDA_HOME", str(toolkit.parent))
-    _headers.find.cache_clear()
+    headers.find.cache_clear()
     yield wheel, toolkit, found
-    _headers.find.cache_clear()
+    headers.find.cache_clear()
 
 
 def folders():
-    return [option.removeprefix("--include-path=") for option in _headers.find().options]
+    return [option.removeprefix("--include-path=") for option in headers.find().options]
 
 
 def test_headers_of_its_own_version_come_before_those_that_pathfinder_prefers(old_nvrtc):
@@ -87,7 +87,7 @@ def test_headers_of_its_own_version_come_before_those_that_pathfinder_prefers(ol
     install(found, 13050, *WHOLE)
     install(toolkit, 12010, *WHOLE)
     assert folders()[:3] == [str(toolkit), str(toolkit / "cccl"), str(found)]
-    assert not _headers.find().advice
+    assert not headers.find().advice
 
 
 @pytest.mark.parametrize(("crt", "first"), [("12.1.105", 0), ("13.5.79", 1), (None, 1)])

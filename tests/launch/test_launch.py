@@ -360,3 +360,21 @@ def test_takes_the_handles_of_nvidias_package():
 
 def test_launches_are_traced():
     assert re.search(r"work\(3, 32, <CUdeviceptr 0x1000>, stream=", python(IN_A_NEW_PROCESS, CULEAN_TRACE="1").stderr)
+
+
+def test_the_trace_shows_each_array_and_the_stream_that_was_chosen():
+    code = """
+        import fake, pytest
+        from launch_support import *
+        install_libraries(pytest.MonkeyPatch())
+        current_streams["exchange"] = current_streams["cupy"] = 0x50
+        with modelled(fake.load("driver")) as model:
+            kernel = model.kernel("const *void, u64, *i32, *void, *f32")
+            kernel(1, 2, Exchange("f2", (2, 3)), 7, FlaggedCupy("i4", (5,)), Interface("u1", (), stream=0x50), None)
+            pytest.raises(TypeError, kernel, 1, 2, None, 7, Exchange("f4"), None, None)
+    """
+    lines = [line for line in python(code, CULEAN_TRACE="1").stderr.splitlines() if " work(" in line]
+    at = f"at {ADDRESS:#x}>"
+    arrays = f"<Exchange f16[2, 3] {at}, 7, <FlaggedCupy i32[5] {at}, <Interface u8[] {at}, None"
+    assert f"work(1, 2, {arrays}) on stream 0x50 -> None" in lines[0]
+    assert f"<Exchange f32[4] {at}, None, None) -> raised TypeError" in lines[1]

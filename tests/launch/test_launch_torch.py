@@ -102,3 +102,19 @@ def test_a_torch_that_has_not_used_cuda_is_left_so():
     read(1, 1, 64)
     assert (model.work, torch.cuda.is_initialized()) == (["launch on 0"], False)
     """)
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_torchs_tracers_record_a_launch(backend):
+    """The fake driver plays the kernel."""
+    run(f"""
+    import ctypes, struct, torch_graphs
+    def play(call, launch=model.cuLaunchKernelEx):
+        launch(call)
+        (a,), (_, x, y, n) = struct.unpack("f", model.launches[-1].arguments[0]), model.launches[-1].numbers
+        xs, ys = ((ctypes.c_float * n).from_address(place) if place else [1] * n for place in (x, y))
+        ys[:] = [a * u + v for u, v in zip(xs, ys)]
+    model.cuLaunchKernelEx = play
+    axpy = model.program_kernel(torch_graphs.SIGNATURE, 4, 8, 8, 8)
+    for scenario in torch_graphs.SCENARIOS:
+        scenario(axpy, "cpu", *[{backend!r}] * (scenario in torch_graphs.COMPILED))""")

@@ -35,7 +35,8 @@ def model(fake_driver):
 
 @pytest.mark.parametrize("copier", COPIERS)
 def test_copies_load_at_their_first_launch_and_kernels_of_one_program_stay_together(model, copier):
-    program, model.sizes = culean.compile(SOURCE, keep=False), [8, 24]
+    source = SOURCE.replace("*x)", "*x, double3)")
+    program, model.sizes = culean.compile(source, keep=False), [8, 24]
     held = [program.kernel("work", "x: *i32, struct"), program.kernel("work", "u64, struct"), program]
     model.calls.clear()
     first, second, twin = copier(held)

@@ -173,6 +173,9 @@ def every_launch():
                 audit.starve(repr(kernel), functools.partial(kernel, **keywords), [1, 2], (3,), *values)
             audit.starve(f"making {kernel!r}", type(kernel), support.FUNCTION, kernel.signature)
             audit.starve(f"showing {kernel!r}", repr, kernel)
+        text = "x: const *f32[2 * (n + 1)] aligned 16, n: u64"
+        audit.starve("parsing", culean._launch.parse_signature, text)
+        audit.starve("a length", model.kernel(text), 1, 1, support.Interface(), 1)
         model.failing["cuLaunchKernelEx"] = 1
         with pytest.raises(culean.CudaError):
             kernel(1, 1, *values)

@@ -1,9 +1,9 @@
 /* Reads arrays through DLPack: its table of C functions, or the capsule from __dlpack__. */
-#include "launch/device_arrays.h"
+#include "launch/arrays/device_arrays.h"
 
+#include "launch/arrays/torch_tensors.h"
 #include "launch/by_value.h"
 #include "launch/objects.h"
-#include "launch/torch_tensors.h"
 #include "values/errors.h"
 
 static int check_device_type(PyObject *object, int64_t type) {
@@ -21,8 +21,10 @@ static CL_COLD int place_off_device(cl_launch_arrays *arrays, PyObject *object, 
     return type == CL_DLPACK_CPU ? cl_array_locate(object, "host memory", array) : check_device_type(object, type);
 }
 
+/* torch counts a pair of packed values as one element of two lanes. */
 CL_INLINE bool has_element(const cl_dlpack_tensor *tensor, const cl_element *element) {
-    return tensor->code == element->code && tensor->bits == 8 * element->type.size && tensor->lanes == 1;
+    return tensor->code == element->code && tensor->bits == cl_element_bits(element) &&
+           (tensor->lanes == 1 || element->is_packed);
 }
 
 static const cl_element *element_of(const cl_dlpack_tensor *tensor) {
@@ -32,13 +34,20 @@ static const cl_element *element_of(const cl_dlpack_tensor *tensor) {
     return NULL;
 }
 
-/* Fills in all of `array` but is_readonly. */
+/* Fills in all of `array` but is_readonly and is_padded. */
 CL_INLINE int describe(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *object,
                        const cl_dlpack_tensor *tensor, cl_device_array *array) {
     array->address = (uintptr_t)tensor->data + tensor->byte_offset;
     array->device = tensor->device;
-    array->element =
-        !parameter->element || has_element(tensor, parameter->element) ? parameter->element : element_of(tensor);
+    array->element = (parameter->element ? has_element(tensor, parameter->element) : !arrays->notes)
+                         ? parameter->element
+                         : element_of(tensor);
+    array->bits = (uint64_t)tensor->bits * tensor->lanes;
+    if (CL_UNLIKELY(array->is_padded)) {
+        array->element = NULL;
+        array->bits = 8 * (uint64_t)tensor->lanes;
+    }
+    array->tensor = tensor;
     array->is_contiguous = true;
     uint64_t step = 1;
     for (int i = tensor->dimensions - 1; i >= 0; i--)
@@ -59,6 +68,7 @@ static const cl_dlpack_tensor *open_managed(const cl_dlpack_managed *managed, cl
         return NULL;
     }
     array->is_readonly = managed->flags & CL_DLPACK_READ_ONLY;
+    array->is_padded = managed->flags & CL_DLPACK_PADDED && managed->tensor.bits < 8;
     return &managed->tensor;
 }
 

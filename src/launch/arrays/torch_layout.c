@@ -1,5 +1,5 @@
 /* Finds the layout of torch_layout.h in the tensors of culean._torch.sample. */
-#include "launch/torch_layout.h"
+#include "launch/arrays/torch_layout.h"
 
 #include "launch/objects.h"
 

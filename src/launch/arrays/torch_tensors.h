@@ -2,7 +2,7 @@
 #ifndef CULEAN_TORCH_TENSORS_H
 #define CULEAN_TORCH_TENSORS_H
 
-#include "launch/device_arrays.h"
+#include "launch/arrays/device_arrays.h"
 
 /* Refuses a lazily negated or conjugated view, and a tensor that its storage does not hold. `description` is what
    torch's table gave for it, or NULL. Returns 0 or -1. */

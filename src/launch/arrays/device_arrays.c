@@ -1,9 +1,9 @@
 /* Sends each pointer argument to its protocol's reader, and checks what that finds. */
-#include "launch/device_arrays.h"
+#include "launch/arrays/device_arrays.h"
 
+#include "launch/arrays/torch_tensors.h"
 #include "launch/by_value.h"
 #include "launch/objects.h"
-#include "launch/torch_tensors.h"
 #include "values/errors.h"
 
 static int refuse_object(PyObject *object) {
@@ -37,6 +37,22 @@ int cl_array_locate(PyObject *object, const char *place, cl_device_array *array)
     if (memory.type == CU_MEMORYTYPE_HOST && memory.device_address)
         array->address = memory.device_address;
     return memory.type ? 0 : cl_refuse_memory(object, place);
+}
+
+int cl_array_note(PyObject *notes, const cl_kernel_parameter *parameter, const cl_device_array *array) {
+    PyObject *shape = array->tensor ? PyTuple_New(array->tensor->dimensions) : Py_NewRef(array->shape);
+    for (int i = 0; shape && array->tensor && i < array->tensor->dimensions; i++) {
+        PyObject *extent = PyLong_FromLongLong(array->tensor->shape[i]);
+        if (extent)
+            PyTuple_SET_ITEM(shape, i, extent);
+        else
+            Py_CLEAR(shape);
+    }
+    const char *type = array->element ? array->element->type.name : "void";
+    PyObject *note = Py_BuildValue("(IKsN)", parameter->position, (unsigned long long)array->address, type, shape);
+    int outcome = note ? PyList_Append(notes, note) : -1;
+    Py_XDECREF(note);
+    return outcome;
 }
 
 static int address_from(const cl_kernel_parameter *parameter, PyObject *object, cl_value *cell) {

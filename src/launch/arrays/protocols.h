@@ -2,7 +2,7 @@
 #ifndef CULEAN_PROTOCOLS_H
 #define CULEAN_PROTOCOLS_H
 
-#include "launch/dlpack.h"
+#include "launch/arrays/dlpack.h"
 
 typedef enum {
     CL_FROM_INTEGER,

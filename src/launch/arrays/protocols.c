@@ -1,5 +1,5 @@
 /* Looks at each class once, and picks the quickest protocol that tells enough. */
-#include "launch/protocols.h"
+#include "launch/arrays/protocols.h"
 
 #include "launch/objects.h"
 #include "values/errors.h"

@@ -4,7 +4,7 @@
 
 #include "platform/cpython.h"
 
-enum { CL_DLPACK_MAJOR = 1, CL_DLPACK_READ_ONLY = 1 << 0, CL_DLPACK_COPIED = 1 << 1 };
+enum { CL_DLPACK_MAJOR = 1, CL_DLPACK_READ_ONLY = 1 << 0, CL_DLPACK_COPIED = 1 << 1, CL_DLPACK_PADDED = 1 << 2 };
 
 enum { CL_DLPACK_CPU = 1, CL_DLPACK_CUDA = 2, CL_DLPACK_CUDA_HOST = 3, CL_DLPACK_CUDA_MANAGED = 13 };
 
@@ -17,6 +17,8 @@ enum {
     CL_DLPACK_BOOL = 6,
     CL_DLPACK_E4M3FN = 10,
     CL_DLPACK_E5M2 = 12,
+    CL_DLPACK_E8M0FNU = 14,
+    CL_DLPACK_E2M1FN = 17,
 };
 
 typedef struct {

@@ -1,8 +1,8 @@
 /* Serves ordinary tensors from their members, and leaves the others, and every refusal, to culean._torch. */
-#include "launch/torch_tensors.h"
+#include "launch/arrays/torch_tensors.h"
 
+#include "launch/arrays/torch_layout.h"
 #include "launch/objects.h"
-#include "launch/torch_layout.h"
 
 CL_INLINE bool is_ordinary(const cl_torch_layout *where, PyObject *tensor, const cl_dlpack_tensor *description) {
     const uint64_t *words = cl_torch_words(tensor), *storage = (const uint64_t *)words[where->storage];

@@ -1,5 +1,5 @@
 /* Reads arrays that describe themselves as NumPy does: through an array interface, or CuPy's attributes. */
-#include "launch/device_arrays.h"
+#include "launch/arrays/device_arrays.h"
 
 #include "launch/by_value.h"
 #include "launch/libraries.h"
@@ -13,6 +13,8 @@ static int read_layout(PyObject *shape, PyObject *strides, uint64_t item_size, c
     if (strides != Py_None && (!PyTuple_Check(strides) || PyTuple_GET_SIZE(strides) != PyTuple_GET_SIZE(shape)))
         return cl_refuse_type("None or a tuple as long as the shape for the array's strides", strides);
     array->is_contiguous = true;
+    array->bits = 8 * item_size;
+    array->shape = shape;
     uint64_t step = item_size;
     for (Py_ssize_t i = PyTuple_GET_SIZE(shape) - 1; i >= 0; i--) {
         cl_value extent, stride = {.u = step};
@@ -160,21 +162,25 @@ static int add_cupy_stream(cl_launch_arrays *arrays) {
 
 /* `_c_contiguous` is not public, so it is only a short cut. Building `flags`, or `shape` and `strides`, takes as long
    as all the rest of the array's checks. */
-static int read_cupy_layout(PyObject *object, cl_device_array *array) {
-    PyObject *flag, *shape = NULL, *strides = NULL;
+static int read_cupy_layout(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *object,
+                            cl_device_array *array) {
+    PyObject *flag, *shape, *strides;
+    cl_value size = {0};
     if (cl_get_optional(object, CL_NAME("_c_contiguous"), &flag) < 0)
         return -1;
     array->is_contiguous = flag == Py_True;
     Py_XDECREF(flag);
-    if (array->is_contiguous && array->address)
+    if (array->is_contiguous && array->address && !arrays->notes) {
+        if (parameter->length && cl_get_integer(object, CL_NAME("nbytes"), &cl_type_size, &size) < 0)
+            return -1;
+        array->bits = 8 * size.u;
         return 0;
-    cl_value item_size;
-    bool failed = cl_get_integer(object, CL_NAME("itemsize"), &cl_type_size, &item_size) < 0 ||
-                  !(shape = cl_get(object, CL_NAME("shape"))) || !(strides = cl_get(object, CL_NAME("strides"))) ||
-                  read_layout(shape, strides, item_size.u, array) < 0;
-    Py_XDECREF(strides);
-    Py_XDECREF(shape);
-    return failed ? -1 : 0;
+    }
+    if (cl_get_integer(object, CL_NAME("itemsize"), &cl_type_size, &size) < 0 ||
+        cl_arena_keep(&arrays->arena, shape = cl_get(object, CL_NAME("shape"))) < 0 ||
+        cl_arena_keep(&arrays->arena, strides = cl_get(object, CL_NAME("strides"))) < 0)
+        return -1;
+    return read_layout(shape, strides, size.u, array);
 }
 
 static int describe_cupy(PyObject *object, bool needs_element, cl_device_array *array) {
@@ -187,14 +193,14 @@ static int describe_cupy(PyObject *object, bool needs_element, cl_device_array *
     array->device = (int)device.i;
     Py_XDECREF(dtype);
     Py_XDECREF(data);
-    return failed ? -1 : read_cupy_layout(object, array);
+    return failed ? -1 : 0;
 }
 
 int cl_read_cupy(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *Py_UNUSED(protocol),
                  PyObject *object, cl_value *cell) {
     cl_device_array array = {0};
-    if (describe_cupy(object, parameter->element != NULL, &array) < 0 ||
-        cl_array_check(arrays, parameter, &array, cell) < 0)
+    if (describe_cupy(object, parameter->element || arrays->notes, &array) < 0 ||
+        read_cupy_layout(arrays, parameter, object, &array) < 0 || cl_array_check(arrays, parameter, &array, cell) < 0)
         return -1;
     return add_cupy_stream(arrays);
 }

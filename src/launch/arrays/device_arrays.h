@@ -2,8 +2,8 @@
 #ifndef CULEAN_DEVICE_ARRAYS_H
 #define CULEAN_DEVICE_ARRAYS_H
 
-#include "launch/protocols.h"
-#include "launch/signature.h"
+#include "launch/arrays/protocols.h"
+#include "launch/signatures/signature.h"
 #include "launch/streams.h"
 #include "values/arena.h"
 #include "values/errors.h"
@@ -19,6 +19,7 @@ typedef struct {
     /* The torch tensors behind pointers that are not const, borrowed. There is room for one for each parameter. */
     PyObject **written;
     Py_ssize_t written_count;
+    PyObject *notes; /* for the trace, a list that gets each array; otherwise NULL */
 } cl_launch_arrays;
 
 enum { CL_ANY_DEVICE = -1 };
@@ -28,6 +29,11 @@ typedef struct {
     int device;                /* CL_ANY_DEVICE for managed and page-locked memory */
     const cl_element *element; /* NULL for a type that no signature can name */
     bool is_contiguous, is_readonly, is_empty;
+    bool is_padded; /* its values are shorter than a byte, but each has one */
+    /* A reader may leave out the size without a length to check, and the shape without `notes`. */
+    uint64_t bits; /* of all its elements */
+    const cl_dlpack_tensor *tensor;
+    PyObject *shape; /* borrowed; for an array with no `tensor` */
 } cl_device_array;
 
 /* What the driver knows about an address. `type` is a CUmemorytype, or 0 for memory that it does not know. */
@@ -83,20 +89,24 @@ CL_INLINE int cl_arrays_use_device(cl_launch_arrays *arrays, int device) {
 }
 
 CL_INLINE bool cl_is_aligned(const cl_kernel_parameter *parameter, uint64_t address) {
-    return !parameter->element || !(address & (parameter->element->type.size - 1));
+    return !(address & (parameter->alignment - 1));
 }
 
 CL_INLINE int cl_check_alignment(const cl_kernel_parameter *parameter, uint64_t address) {
     if (CL_LIKELY(cl_is_aligned(parameter, address)))
         return 0;
-    return cl_refuse(PyExc_ValueError, "expected an address that is a multiple of %u, got %p",
-                     parameter->element->type.size, (void *)address);
+    return cl_refuse(PyExc_ValueError, "expected an address that is a multiple of %u, got %p", parameter->alignment,
+                     (void *)address);
 }
+
+/* Adds (the parameter's position, address, type, shape) to `notes`. Returns 0 or -1. */
+CL_COLD int cl_array_note(PyObject *notes, const cl_kernel_parameter *parameter, const cl_device_array *array);
 
 /* The check that every reader ends with. */
 CL_INLINE int cl_array_check(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
                              const cl_device_array *array, cl_value *cell) {
-    if (cl_arrays_use_device(arrays, array->device) < 0)
+    if ((CL_UNLIKELY(arrays->notes) && cl_array_note(arrays->notes, parameter, array) < 0) ||
+        cl_arrays_use_device(arrays, array->device) < 0)
         return -1;
     if (parameter->element && array->element != parameter->element)
         return cl_refuse(PyExc_TypeError, "expected an array of %s, got one of %s", parameter->element->type.name,
@@ -110,14 +120,18 @@ CL_INLINE int cl_array_check(cl_launch_arrays *arrays, const cl_kernel_parameter
     if (!array->address && !array->is_empty)
         return cl_refuse(PyExc_ValueError, "the array has elements but no memory");
     cell->u = array->address;
+    if (parameter->length)
+        cell[1].u = array->bits;
     return cl_check_alignment(parameter, array->address);
 }
 
-/* Walks an array's dimensions from the last to the first. `step` starts as the stride of one element. */
+/* Walks an array's dimensions from the last to the first. `step` starts as the stride of one element, and
+   `bits` as its size. */
 CL_INLINE void cl_array_add_dimension(cl_device_array *array, uint64_t *step, int64_t extent, int64_t stride) {
     array->is_empty |= extent == 0;
     array->is_contiguous &= extent == 1 || (uint64_t)stride == *step;
     *step *= (uint64_t)extent;
+    array->bits *= (uint64_t)extent;
 }
 
 #endif

@@ -1,47 +1,46 @@
 """Finds CUDA's headers in the version of the NVRTC that is loaded. Those of another may not compile, or not agree."""
 
 import atexit
+import contextlib
 import functools
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from cuda import pathfinder
 from cuda.bindings import nvrtc
 
+from . import cache
+
 _FIRST_TO_BUNDLE_HEADERS = (13, 3)
 _Version = tuple[int, int]
 
 
 class Headers(NamedTuple):
-    options: tuple[str, ...]
-    advice: str  # how to install those that are missing, or empty
+    options: tuple[str, ...] = ()
+    advice: str = ""  # how to install those that are missing
+    bundled: str = ""  # the folder of those that NVRTC has unpacked
+    deciding: tuple[str, ...] = ()  # the files by which these were chosen, present or not
 
 
 def _unpacking_folder(version: _Version) -> Path:
     """In the user's cache. Where that cannot be written, each process gets a temporary one."""
-    cache = os.environ.get("XDG_CACHE_HOME", "")
-    root = Path(cache if os.path.isabs(cache) else os.path.expanduser("~/.cache"), "culean")
-    folder = root / "headers-{}.{}".format(*version)
-    try:
-        if root.is_absolute():
-            root.mkdir(0o700, parents=True, exist_ok=True)
+    if root := cache.root():
+        folder = Path(root, "headers-{}.{}".format(*version))
+        with contextlib.suppress(OSError):
             folder.mkdir(exist_ok=True)
-            if os.access(folder, os.W_OK):
-                return folder
-    except OSError:
-        pass
+        if os.access(folder, os.W_OK):
+            return folder
     temporary = tempfile.mkdtemp(prefix="culean-headers-")
     atexit.register(shutil.rmtree, temporary, ignore_errors=True)
     return Path(temporary)
 
 
-def _installed(version: _Version) -> Iterator[Path]:
-    """Each folder that has the runtime's headers, of any version: the one beside NVRTC first."""
+def _places(version: _Version) -> list[Path]:
+    """Where the runtime's main header may be, of any version: the one beside NVRTC first."""
     library = pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path
     toolkits = [os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME"), "/usr/local/cuda-{}.{}".format(*version)]
     folders = [
@@ -49,9 +48,7 @@ def _installed(version: _Version) -> Iterator[Path]:
         pathfinder.find_nvidia_header_directory("cudart"),
         *(toolkit and Path(toolkit, "include") for toolkit in [*toolkits, "/usr/local/cuda"]),
     ]
-    for folder in dict.fromkeys(os.path.realpath(folder) for folder in folders if folder):
-        if os.access(Path(folder, "cuda_runtime_api.h"), os.R_OK):
-            yield Path(folder)
+    return [Path(os.path.normpath(folder), "cuda_runtime_api.h") for folder in filter(None, folders)]
 
 
 def _version_of(root: Path) -> _Version | None:
@@ -77,7 +74,8 @@ def _is_whole(root: Path, version: _Version) -> bool:
 def find() -> Headers:
     _, major, minor = nvrtc.nvrtcVersion()
     version, options = (major, minor), []
-    installed = list(_installed(version))
+    places, unpacked = _places(version), None
+    installed = list(dict.fromkeys(place.parent.resolve() for place in places if os.access(place, os.R_OK)))
     roots = sorted(
         (root for root in installed if _version_of(root) == version), key=lambda root: not _is_whole(root, version)
     )
@@ -92,4 +90,4 @@ def find() -> Headers:
     options += [f"--include-path={folder}" for folder in dict.fromkeys(folders)]
     wanted = f"cuda-toolkit[cudart,{'nvcc' if major == 12 else 'crt'},cccl]=={major}.{minor}.*"
     advice = f"NVRTC {major}.{minor} needs its own headers: pip install '{wanted}'"
-    return Headers(tuple(options), "" if is_whole else advice)
+    return Headers(tuple(options), "" if is_whole else advice, str(unpacked or ""), tuple(map(str, places)))

@@ -1,0 +1,155 @@
+"""One source through NVRTC: its code, its log, the names that were asked for, and the headers that it read."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from cuda.bindings import nvrtc
+
+from .._calls import call, utf8
+from .._errors import CompileError
+from . import headers as installed
+from . import probe
+from .witnesses import Collector
+
+LINKS_LATE = ("-dlto", "--dlink-time-opt")
+_FIRST_TO_LIST_HEADERS = (13, 0)
+_BUILT_IN = "__nv_nvrtc_builtin_header.h"
+# With these, NVRTC reads or writes files of its own choosing, or its log is about this very run.
+_NOT_REPEATABLE = re.compile(r"--?(pch|use-pch|create-pch|fdevice-time-trace|time|use-bundled-headers)\b")
+
+
+class Source(NamedTuple):
+    text: str
+    file: str
+
+
+class Unit(NamedTuple):
+    code: bytes  # a CUBIN, or LTO IR
+    log: str
+    symbols: dict[str, bytes]  # of the names that were given
+    signatures: dict[str, str]  # of those, and of the guesses that were right
+
+
+def _fetch(kind: str, program: nvrtc.nvrtcProgram) -> bytes:
+    buffer = bytearray(call(getattr(nvrtc, f"nvrtcGet{kind}Size"), program))
+    if buffer:
+        call(getattr(nvrtc, f"nvrtcGet{kind}"), program, buffer)
+    return bytes(buffer)
+
+
+def _folders_in(options: Sequence[str]) -> Iterator[str]:
+    for option, following in zip(options, [*options[1:], ""], strict=True):
+        if found := re.fullmatch(r"\s*(?:-I|--include-path)[=\s]*(.*)", option, re.DOTALL):
+            yield found[1] or following
+
+
+def _headers_in(trace: str) -> list[str] | None:
+    import json
+
+    try:
+        with open(trace, encoding="utf-8", errors="surrogateescape") as file:
+            events = json.load(file)["traceEvents"]
+        read = [event["args"]["detail"] for event in events if event.get("name") == "Processing Header File"]
+    except (OSError, ValueError, LookupError):
+        return None
+    return list(dict.fromkeys(path for path in read if path != _BUILT_IN)) if _BUILT_IN in read else None
+
+
+class Compiler:
+    """What the sources of one program share."""
+
+    def __init__(self, options: Sequence[str], headers: dict[str, str], witnesses: Collector) -> None:
+        self.options, self.headers, self.witnesses = options, headers, witnesses
+        if any(map(_NOT_REPEATABLE.match, options)):
+            witnesses.give_up()
+
+    def _run(
+        self, source: Source, options: Sequence[str], expressions: Sequence[str]
+    ) -> tuple[bytes, str, list[bytes]]:
+        texts, files = list(map(utf8, self.headers.values())), list(map(os.fsencode, self.headers))
+        program = call(nvrtc.nvrtcCreateProgram, utf8(source.text), os.fsencode(source.file), len(files), texts, files)
+        try:
+            for expression in expressions:
+                call(nvrtc.nvrtcAddNameExpression, program, utf8(expression))
+            (status,) = nvrtc.nvrtcCompileProgram(program, len(options), list(map(os.fsencode, options)))
+            log = _fetch("ProgramLog", program).decode(errors="replace").rstrip("\0\n ")
+            if status:
+                shown = os.fsencode(source.file).decode(errors="replace")
+                raise CompileError(f"{shown} did not compile:\n{log or repr(status)}", int(status), log)
+            # CUBIN, since a driver rejects PTX from an NVRTC that is newer than itself.
+            code = _fetch("LTOIR" if set(options) & set(LINKS_LATE) else "CUBIN", program)
+            return code, log, [call(nvrtc.nvrtcGetLoweredName, program, utf8(item)) for item in expressions]
+        finally:
+            nvrtc.nvrtcDestroyProgram(program)
+
+    def _with_types(
+        self, run: Callable[..., Any], source: Source, names: Sequence[str], guessed: Sequence[str]
+    ) -> Unit:
+        """Where the probe itself does not compile, as under -std=c++11, the source goes alone."""
+        if names or guessed:
+            text, questions = probe.questions(guessed, names)
+            try:
+                code, log, lowered = run(source._replace(text=source.text + text), [*names, *questions.values()])
+                answers = zip(questions, map(probe.signature_in, lowered[len(names) :]), strict=True)
+                signatures = {name: text for name, text in answers if text is not None}
+                return Unit(code, log, dict(zip(names, lowered, strict=False)), signatures)
+            except CompileError as error:
+                if probe.FILE not in error.log and "__culean" not in error.log and "end of" not in error.log:
+                    raise
+        code, log, lowered = run(source, names)
+        return Unit(code, log, dict(zip(names, lowered, strict=True)), {})
+
+    def _note_headers(
+        self, source: Source, found: installed.Headers, read: list[str] | None, tested: list[str]
+    ) -> None:
+        if read is None:
+            return self.witnesses.give_up()
+        own = [os.path.dirname(source.file), *_folders_in(self.options)]
+        for name in self.headers:  # which are listed by their names, as if they were files
+            self.witnesses.absent(own[0], name)
+        read = [path for path in read if path not in self.headers or os.path.exists(path)]
+        for path in found.deciding:
+            self.witnesses.installed(path)
+        return self.witnesses.headers(read, tested, own, list(_folders_in(found.options)), found.bundled)
+
+    def compile(self, source: Source, names: Sequence[str], guessed: Sequence[str]) -> Unit:
+        texts = [re.sub(r"\\\r?\n", "", text) for text in (source.text, *self.headers.values(), *self.options)]
+        tested = [name for text in texts for name in self.witnesses.text(utf8(text))]
+        # Looking for headers, or unpacking them, takes longer than compiling a small kernel.
+        includes = any("include" in text or "import" in text for text in texts)
+        found = installed.find() if includes else installed.Headers()
+        with contextlib.ExitStack() as stack:
+            options, trace = [*self.options, *found.options], ""
+            if includes and self.witnesses.found is not None and nvrtc.nvrtcVersion()[1:] >= _FIRST_TO_LIST_HEADERS:
+                with contextlib.suppress(OSError):
+                    trace = os.path.join(
+                        stack.enter_context(tempfile.TemporaryDirectory(prefix="culean-")), "trace.json"
+                    )
+
+            def run(text: Source, expressions: Sequence[str]) -> tuple[bytes, str, list[bytes]]:
+                try:
+                    with contextlib.suppress(OSError):
+                        os.unlink(trace)  # NVRTC would add to it
+                    return self._run(
+                        text, [*options, *[f"--fdevice-time-trace={trace[:-5]}"] * bool(trace)], expressions
+                    )
+                except CompileError as error:
+                    if not trace or not re.search("(?i)trace", error.log):
+                        raise
+                    return self._run(text, options, expressions)  # the disk has no room for the list
+
+            try:
+                unit = self._with_types(run, source, names, guessed)
+            except CompileError as error:
+                if found.advice and "open source file" in error.log:
+                    error.args = (f"{error}\n{found.advice}",)
+                if "\ufeff" in error.log:
+                    error.args = (f"{error}\nNVRTC takes no byte order mark in a header: save it as plain UTF-8.",)
+                raise
+            if includes:
+                self._note_headers(source, found, _headers_in(trace), tested)
+        return unit

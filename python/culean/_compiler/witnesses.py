@@ -1,0 +1,153 @@
+"""What a compilation has depended on besides its arguments: each file that it read, or would have read."""
+
+import ctypes
+import hashlib
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Sequence
+
+from .. import _switch
+
+# A path, with None if nothing is there, a digest of a user's file, or the size and date of an installed one.
+Witnesses = dict[str, bytes | tuple[int, int] | None]
+
+_TESTED = re.compile(rb"(?:__has_include|HAS_INCLUDE)\w*\s*\(\s*[<\"]([^>\"\n]+)")
+# The result depends on the time, or on files that the compiler does not list.
+_UNKNOWABLE = re.compile(rb"__(?:DATE|TIME|TIMESTAMP)__|#\s*embed\b|__has_embed|__has_include\w*\s*\(\s*[^<\"\s]")
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return None
+    return facts.st_size, facts.st_mtime_ns
+
+
+def _digest(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return hashlib.sha256(file.read()).digest()
+    except OSError:
+        return None
+
+
+def hold(witnesses: Witnesses) -> bool:
+    return all(
+        not os.access(path, os.F_OK) if seen is None else (_digest if type(seen) is bytes else _stamp)(path) == seen
+        for path, seen in witnesses.items()
+    )
+
+
+def surroundings() -> tuple[object, ...]:
+    """The settings by which NVRTC and its headers are found. Loading it to ask would take longer than all the rest."""
+    names = "CUDA_HOME CUDA_PATH CONDA_PREFIX LD_LIBRARY_PATH LD_PRELOAD CULEAN".split()
+    return _switch.settle(), sys.prefix, _sites(), [os.environ.get(name) for name in names]
+
+
+def _sites() -> list[str]:
+    return [path for path in sys.path if isinstance(path, str) and os.path.isdir(os.path.join(path, "nvidia"))]
+
+
+class _Place(ctypes.Structure):
+    _fields_ = (("file", ctypes.c_char_p), *((name, ctypes.c_void_p) for name in ("base", "symbol", "address")))
+
+
+def loaded_file(soname: str, function: str) -> str | None:
+    """Where the library is that this process has loaded already."""
+    try:
+        address = ctypes.CDLL(soname, os.RTLD_NOLOAD)[function]
+    except (OSError, AttributeError):
+        return None
+    ctypes.CDLL(None).dladdr(address, ctypes.byref(place := _Place()))
+    return os.path.realpath(os.fsdecode(place.file))
+
+
+class Collector:
+    """Gathers the witnesses of one compilation. `found` is None once that cannot be done."""
+
+    def __init__(self) -> None:
+        self.start = time.time_ns()
+        self.found: Witnesses | None = {}
+
+    def give_up(self) -> None:
+        self.found = None
+
+    def _add(self, path: str, seen: bytes | tuple[int, int] | None) -> None:
+        if self.found is not None:
+            self.found.setdefault(path, seen)
+
+    def installed(self, path: str) -> None:
+        self._add(path, _stamp(path))
+
+    def absent(self, folder: str, name: str) -> None:
+        """Notes the first part of the path that is missing, if any is, since many paths share that."""
+        path = "/" if os.path.isabs(name) else folder
+        for part in ["", *name.split("/")]:
+            if not os.access((path := os.path.join(path, part)) or ".", os.F_OK):
+                return self._add(path, None)
+        return None
+
+    def library(self, path: str | None, cuda12_folder: str) -> None:
+        """A toolkit library, and each place where another would be found in its stead."""
+        if not path:
+            return self.give_up()
+        name = re.sub(r"(\.so\.\d+).*", r"\1", os.path.basename(path))
+        folders = [f"{site}/nvidia/{wheel}/lib" for site in _sites() for wheel in ("cu13", cuda12_folder)]
+        folders += os.environ.get("LD_LIBRARY_PATH", "").split(":")
+        for home in map(os.environ.get, ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")):
+            folders += [f"{home}/lib", f"{home}/lib64"] if home else []
+        for place in (path, "/etc/ld.so.cache", *(os.path.join(folder, name) for folder in folders if folder)):
+            self.installed(place)
+        return None
+
+    def _read(self, path: str, is_installed: bool) -> bytes:
+        """A file that has changed since the start may not be what the compiler saw."""
+        try:
+            with open(path, "rb") as file:
+                content, changed = file.read(), os.fstat(file.fileno()).st_ctime_ns
+        except OSError:
+            self.give_up()
+            return b""
+        is_in_seconds = changed % 10**9 == 0
+        if changed + 2 * 10**9 * is_in_seconds > self.start:
+            self.give_up()
+        self._add(path, _stamp(path) if is_installed else hashlib.sha256(content).digest())
+        return content
+
+    def text(self, content: bytes, is_installed: bool = False) -> list[str]:
+        """The headers that it tests for."""
+        content = content if is_installed else re.sub(rb"\\\r?\n", b"", content)
+        if not is_installed and _UNKNOWABLE.search(content):
+            self.give_up()
+        has_test = b"has_include" in content or b"HAS_INCLUDE" in content
+        return list(map(os.fsdecode, _TESTED.findall(content))) if has_test else []
+
+    def headers(
+        self, read: Iterable[str], tested: Iterable[str], own: Sequence[str], installed: Sequence[str], bundled: str
+    ) -> None:
+        """`own` and `installed` are the folders that were searched. Those under `bundled` are part of NVRTC."""
+        names: set[str] = set()
+        folders, tested = dict.fromkeys([*own, *installed]), set(tested)
+        for path in read:
+            is_installed = path.startswith(tuple(f"{folder}/" for folder in installed))
+            if not (bundled and path.startswith(f"{bundled}/")):
+                tested.update(self.text(self._read(path, is_installed), is_installed))
+            if not is_installed:
+                folders[os.path.dirname(path)] = None
+        for path in read:
+            prefixes = (os.path.join(folder, "") for folder in folders)
+            names.update(path.removeprefix(prefix) for prefix in prefixes if path.startswith(prefix))
+        # An installed folder that comes after all that were used cannot hide any of them.
+        used = [index for index, folder in enumerate(installed) if any(path.startswith(f"{folder}/") for path in read)]
+        late = installed[max(used, default=0) :]
+        for folder in folders:
+            if bundled and folder.startswith(bundled):
+                continue
+            for name in tested | (set() if folder in late else names):
+                self.absent(folder, name)
+            for name in tested:
+                if os.path.exists(path := os.path.join(folder, name)):
+                    self.installed(path)

@@ -1,5 +1,5 @@
 # One binary for each major version of CUDA: the engine, each library's tables and hooks, and Kernel.
-cmake_minimum_required(VERSION 3.26)
+cmake_minimum_required(VERSION 4.4)
 project(culean LANGUAGES C)
 
 option(CULEAN_INLINE_CALLS "Inline the call routine: 5 to 15 ns less a call, for three times the build time" ON)
@@ -10,21 +10,25 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 if(Python_VERSION VERSION_GREATER_EQUAL 3.16)
   message(FATAL_ERROR "culean has not been tested on Python ${Python_VERSION}. Use 3.11 to 3.15, or a newer culean.")
 endif()
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "culean needs GCC 16 or later, and ${CMAKE_C_COMPILER} is ${CMAKE_C_COMPILER_VERSION}. Set CC to a newer one.")
+endif()
 include(CheckCSourceCompiles)
 include(CheckIPOSupported)
 
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${CULEAN_WERROR})
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-deprecated-declarations -fno-plt
-                    -fno-semantic-interposition
-                    $<$<BOOL:${CULEAN_WERROR}>:-Werror>)
+                    -fno-semantic-interposition)
 add_compile_definitions($<$<BOOL:${CULEAN_INLINE_CALLS}>:CL_INLINE_CALLS>)
 # The tables are mostly pointers, whose relocations this makes small. It needs glibc 2.36 and binutils 2.38.
 set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings LINKER:-z,pack-relative-relocs)
-check_c_source_compiles("#include <features.h>\n_Static_assert(__GLIBC_PREREQ(2, 36), \"\"); int main(void) {}" can_pack)
+check_c_source_compiles("#include <features.h>\nstatic_assert(__GLIBC_PREREQ(2, 36)); int main(void) {}" can_pack)
 add_link_options($<$<BOOL:${can_pack}>:LINKER:-z,pack-relative-relocs>)
 add_link_options(LINKER:--exclude-libs,ALL)
 

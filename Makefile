@@ -68,7 +68,7 @@ $(BIN)/python:
 
 # Without their own needs, which are CUDA's libraries. Not all have wheels for 3.15 or free threading: there they may fail.
 $(VENV)/dependants.done: pyproject.toml | $(BIN)/python
-	$(BIN)/python tools/requirements.py dependants | xargs -n 1 $(BIN)/python -m pip install --quiet --no-deps --only-binary=:all: \
+	$(BIN)/python tools/requirements.py dependants | xargs -d '\n' -n 1 $(BIN)/python -m pip install --quiet --no-deps --only-binary=:all: \
 		|| $(BIN)/python -c "import sys, sysconfig; sys.exit(sys.version_info < (3, 15) and not sysconfig.get_config_var('Py_GIL_DISABLED'))"
 	touch $@
 

@@ -9,7 +9,7 @@
 
 extern cl_module cl_module_driver;
 
-static _Thread_local CUresult driver_status;
+static thread_local CUresult driver_status;
 static PyObject *_Atomic statuses; /* the driver's enum */
 
 int64_t cl_cufile_failure(CUfileError_t error) {
@@ -104,7 +104,7 @@ const char *cl_cufile_describe(int64_t status) { return cufileop_status_error((C
 
 void cl_cufile_version(char *text, size_t size) {
     int version;
-    __auto_type get = CL_FIND(cufile, cuFileGetVersion);
+    auto get = CL_FIND(cufile, cuFileGetVersion);
     if (get && get(&version).err == CU_FILE_SUCCESS)
         PyOS_snprintf(text, size, "%d.%d", version / 1000, version % 1000 / 10);
 }

@@ -13,7 +13,7 @@ int cl_cufile_get_statistics(cl_frame *frame, cl_slot output) {
     if (!is_current && PyErr_Occurred())
         return -1;
     size_t size = frame->function->parameters[output.at].type->size;
-    _Alignas(16) char written[cl_grown(size)];
+    alignas(16) char written[cl_grown(size)];
     frame->values[output.at].p = memset(written, 0, size);
     int outcome = cl_frame_invoke(frame);
     frame->values[output.at].p = given;

@@ -6,7 +6,7 @@
 #include "driver/lifetimes.h"
 
 /* How many replaced relays may wait for a call of their successor. */
-enum { MOST_WAITING = 3 };
+constexpr int MOST_WAITING = 3;
 
 #define CALL(name, ...) CL_STATUS(driver, name, __VA_ARGS__)
 

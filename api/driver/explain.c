@@ -9,15 +9,15 @@
 #include "values/errors.h"
 
 /* cuda.h gives this as the most that the driver keeps. */
-enum { LOG_BYTES = 25600 };
+constexpr int LOG_BYTES = 25600;
 
 static const char closing[] = "Returning ";
 
 /* What has been logged since this thread last looked, or NULL with or without an exception. Reading all of a full
    log each time would slow down the programs that probe with calls that fail. */
 static char *read_log(cl_arena *arena) {
-    static _Thread_local CUlogIterator position;
-    static _Thread_local bool has_position;
+    static thread_local CUlogIterator position;
+    static thread_local bool has_position;
     char *log = CL_FIND(driver, cuLogsDumpToMemory) ? cl_arena_allocate(arena, LOG_BYTES + 1) : NULL;
     if (!log)
         return NULL;

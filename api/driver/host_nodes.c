@@ -22,9 +22,9 @@ int cl_driver_keep_with_new_node(cl_frame *frame, CUgraph graph, cl_host_call *c
 
 /* Finds the node's type, and its relay, which the frame keeps. That is NULL where it has none. */
 static int inspect_node(cl_frame *frame, CUgraphNode node, CUgraphNodeType *type, cl_relay **relay) {
-    __auto_type get_type = CL_FUNCTION(driver, cuGraphNodeGetType);
-    __auto_type get_host = get_type ? CL_FUNCTION(driver, cuGraphHostNodeGetParams) : NULL;
-    CUDA_HOST_NODE_PARAMS host = {0};
+    auto get_type = CL_FUNCTION(driver, cuGraphNodeGetType);
+    auto get_host = get_type ? CL_FUNCTION(driver, cuGraphHostNodeGetParams) : NULL;
+    CUDA_HOST_NODE_PARAMS host = {};
     if (!get_host)
         return -1;
     *type = CU_GRAPH_NODE_TYPE_EMPTY;

@@ -26,9 +26,8 @@ int cl_driver_give_to_graph(CUgraph graph, void *keeper, cl_relay *relay) {
 /* Releases the keeper once the stream has done the work that it has now. */
 static int give_to_stream(CUstream stream, void *keeper, cl_relay *relay) {
     /* The current ABI is of 12.3, and the work is queued already when a missing function is noticed. */
-    __auto_type inspect =
-        (PFN_cuStreamGetCaptureInfo_v11030)cl_symbol_address(CL_SYMBOL(driver, cuStreamGetCaptureInfo_v2));
-    __auto_type enqueue = inspect ? CL_FUNCTION(driver, cuLaunchHostFunc) : NULL;
+    auto inspect = (PFN_cuStreamGetCaptureInfo_v11030)cl_symbol_address(CL_SYMBOL(driver, cuStreamGetCaptureInfo_v2));
+    auto enqueue = inspect ? CL_FUNCTION(driver, cuLaunchHostFunc) : NULL;
     if (!enqueue)
         return -1;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;

@@ -29,7 +29,7 @@ void *cl_driver_resolve(cl_library *library, const cl_symbol *symbol) {
 
 void cl_driver_version(char *text, size_t size) {
     int version;
-    __auto_type get = CL_FIND(driver, cuDriverGetVersion);
+    auto get = CL_FIND(driver, cuDriverGetVersion);
     if (stub_file)
         PyOS_snprintf(text, size,
                       "the toolkit's stub, which is only for linking. Put the real one before %s on the library path",
@@ -40,7 +40,7 @@ void cl_driver_version(char *text, size_t size) {
 
 const char *cl_driver_describe(int64_t status) {
     const char *words = NULL;
-    __auto_type get = CL_FIND(driver, cuGetErrorString);
+    auto get = CL_FIND(driver, cuGetErrorString);
     if (!get)
         PyErr_Clear();
     return get && get((CUresult)status, &words) == CUDA_SUCCESS ? words : NULL;

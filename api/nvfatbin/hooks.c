@@ -6,13 +6,13 @@
 
 void cl_nvfatbin_version(char *text, size_t size) {
     unsigned major, minor;
-    __auto_type get = CL_FIND(nvfatbin, nvFatbinVersion);
+    auto get = CL_FIND(nvfatbin, nvFatbinVersion);
     if (get && get(&major, &minor) == NVFATBIN_SUCCESS)
         PyOS_snprintf(text, size, "%u.%u", major, minor);
 }
 
 const char *cl_nvfatbin_describe(int64_t status) {
-    __auto_type get = CL_FIND(nvfatbin, nvFatbinGetErrorString);
+    auto get = CL_FIND(nvfatbin, nvFatbinGetErrorString);
     PyErr_Clear();
     return get ? get((nvFatbinResult)status) : NULL;
 }

@@ -7,13 +7,13 @@
 
 void cl_nvml_version(char *text, size_t size) {
     char version[NVML_SYSTEM_NVML_VERSION_BUFFER_SIZE] = "";
-    __auto_type get = CL_FIND(nvml, nvmlSystemGetNVMLVersion);
+    auto get = CL_FIND(nvml, nvmlSystemGetNVMLVersion);
     if (get && get(version, sizeof version - 1) == NVML_SUCCESS)
         PyOS_snprintf(text, size, "%s", version);
 }
 
 const char *cl_nvml_describe(int64_t status) {
-    __auto_type describe = CL_FIND(nvml, nvmlErrorString);
+    auto describe = CL_FIND(nvml, nvmlErrorString);
     PyErr_Clear();
     return describe ? describe((nvmlReturn_t)status) : NULL;
 }
@@ -62,7 +62,7 @@ static int add_alias(PyObject *module, const char *alias, const char *name) {
 
 int cl_nvml_finish(PyObject *module) {
     /* Programs loop up to this number, so it stays what they were written for; the header has more links by now. */
-    enum { LINKS_IN_CUDA_BINDINGS = 18 };
+    constexpr int LINKS_IN_CUDA_BINDINGS = 18;
     if (add_alias(module, "MemoryError", "NvmlMemoryError") < 0 ||
         add_alias(module, "TimeoutError", "NvmlTimeoutError") < 0)
         return -1;

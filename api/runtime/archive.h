@@ -5,10 +5,8 @@
 #ifndef CULEAN_RUNTIME_ARCHIVE_H
 #define CULEAN_RUNTIME_ARCHIVE_H
 
-#include <stdbool.h>
-
 /* The function of this name, for one of the default streams. NULL if there is none. Needs no GIL. */
-__attribute__((visibility("default"))) void *cl_runtime_archive_find(const char *name, bool per_thread);
+[[gnu::visibility("default")]] void *cl_runtime_archive_find(const char *name, bool per_thread);
 
 typedef struct {
     const char *name;

@@ -4,4 +4,4 @@
 
 #include "runtime_symbols.h"
 
-const cl_runtime_entry cl_runtime_per_thread_entries[] = {CL_EACH_runtime(CL_RUNTIME_ENTRY){0}};
+const cl_runtime_entry cl_runtime_per_thread_entries[] = {CL_EACH_runtime(CL_RUNTIME_ENTRY){}};

@@ -62,7 +62,7 @@ const cl_kind cl_kind_driver_attribute_out = {.prepare = prepare_attribute, .giv
 
 /* The pointer goes in as a member, so that the struct keeps a buffer alive and knows its size. */
 int cl_runtime_make_pitched_pointer(cl_frame *frame, cl_slot pointer, cl_slot result) {
-    _Static_assert(offsetof(struct cudaPitchedPtr, ptr) == 0, "the pointer is the first member");
+    static_assert(offsetof(struct cudaPitchedPtr, ptr) == 0, "the pointer is the first member");
     frame->values[pointer.at].p = NULL;
     if (cl_frame_invoke(frame) < 0)
         return -1;

@@ -86,7 +86,7 @@ static int find_block(cl_frame *frame, cudaArray_t array, block *found) {
     *found = (block){1, 1};
     if (!array)
         return 0;
-    struct cudaChannelFormatDesc format = {0};
+    struct cudaChannelFormatDesc format = {};
     if ((frame->status = CL_STATUS(runtime, cudaArrayGetInfo, &format, NULL, NULL, array)) == CL_NOT_LOADED)
         return -1;
     *found = block_of(format);
@@ -132,7 +132,7 @@ DEFINE_CHECK_3D(check_3d_peer, struct cudaMemcpy3DPeerParms, 0)
 DEFINE_CHECK_3D(check_3d_node, struct cudaMemcpy3DParms, offsetof(struct cudaGraphNodeParams, memcpy.copyParams))
 
 static int check_memset(cl_frame *frame, const cl_reading *reading, const void *extent) {
-    side destination = pitched_side((const struct cudaPitchedPtr *)reading->data, (struct cudaPos){0}, CL_WRITTEN);
+    side destination = pitched_side((const struct cudaPitchedPtr *)reading->data, (struct cudaPos){}, CL_WRITTEN);
     return check_side(frame, reading, destination, *(const struct cudaExtent *)extent, NULL);
 }
 

@@ -7,12 +7,12 @@
 void *cl_runtime_resolve(cl_library *library, const cl_symbol *symbol) {
     int per_thread = cl_per_thread_stream();
     void *handle = per_thread < 0 ? NULL : cl_library_open(library);
-    __typeof__(&cl_runtime_archive_find) find = handle ? cl_system_symbol(handle, "cl_runtime_archive_find") : NULL;
+    typeof(&cl_runtime_archive_find) find = handle ? cl_system_symbol(handle, "cl_runtime_archive_find") : NULL;
     return find ? find(symbol->name, per_thread) : NULL;
 }
 
 const char *cl_runtime_describe(int64_t status) {
-    __auto_type get = CL_FIND(runtime, cudaGetErrorString);
+    auto get = CL_FIND(runtime, cudaGetErrorString);
     PyErr_Clear();
     /* It starts the driver if nothing has yet. */
     return get ? CL_WITHOUT_GIL(get((cudaError_t)status)) : NULL;

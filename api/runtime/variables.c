@@ -97,7 +97,7 @@ static int find_function(const named_symbol *symbol, CUfunction *function) {
     cudaKernel_t kernel = NULL;
     int status = CL_STATUS(runtime, cudaLibraryGetKernel, &kernel, symbol->owner, symbol->name);
     /* Asking for the attributes has the runtime make its context current, which the driver needs. */
-    status = status ? status : CL_STATUS(runtime, cudaFuncGetAttributes, &(struct cudaFuncAttributes){0}, kernel);
+    status = status ? status : CL_STATUS(runtime, cudaFuncGetAttributes, &(struct cudaFuncAttributes){}, kernel);
     return status ? status : CL_STATUS(driver, cuKernelGetFunction, function, kernel);
 }
 

@@ -101,8 +101,8 @@ def symbols_source(library: Library) -> str:
     name, lines = library.name, []
     for symbol in library.symbols:
         if symbol.version and symbol.name in library.header.functions:
-            check = f"__builtin_types_compatible_p({symbol.pointer_type}, __typeof__(&{symbol.name}))"
-            lines.append(f'_Static_assert({check}, "the version belongs to another ABI");')
+            check = f"__builtin_types_compatible_p({symbol.pointer_type}, typeof(&{symbol.name}))"
+            lines.append(f'static_assert({check}, "the version belongs to another ABI");')
     lines.append(f"cl_symbol cl_{name}_symbols[] = {{")
     for symbol in library.symbols:
         address = f"(void *){symbol.name}" if symbol.is_inline else "NULL"
@@ -184,8 +184,8 @@ class _ModuleWriter:
         if not expression:
             return ""
         used = dict.fromkeys(member.c_name for member in struct.members if _mentioned(expression, member.c_name))
-        names = "".join(f"__auto_type {name} = self->{name}; " for name in used)
-        body = f"CL_UNUSED const {struct.spelling} *self = parent; {names}return {expression};"
+        names = "".join(f"auto {name} = self->{name}; " for name in used)
+        body = f"[[maybe_unused]] const {struct.spelling} *self = parent; {names}return {expression};"
         return self.define("of_members", f"static {result} @(const void *parent) {{ {body} }}")
 
     def member(self, struct: Type, member: Member, views: list[Member]) -> str:
@@ -233,7 +233,7 @@ class _ModuleWriter:
                 rows = "".join(f"    {self.member(item, member, views)},\n" for member in item.members)
                 self.lines.append(f"static const cl_member {item.key}_members[] = {{\n{rows or '{0}'}}};")
                 self.lines += [
-                    f"_Static_assert({member.offset} + sizeof({member.type.spelling}) <= sizeof({item.spelling}),"
+                    f"static_assert({member.offset} + sizeof({member.type.spelling}) <= sizeof({item.spelling}),"
                     f' "{member.name}");'
                     for member in item.members
                     if member.offset is not None
@@ -265,7 +265,7 @@ class _ModuleWriter:
     def bindings(self, function: Function, expression: str) -> str:
         """Declares the parameters that an expression names, each with its own C type."""
         return "".join(
-            f"__auto_type {item.c_name} = {_argument(self.header, item.ctype, index)}; "
+            f"auto {item.c_name} = {_argument(self.header, item.ctype, index)}; "
             for index, item in enumerate(function.parameters)
             if _mentioned(expression, item.c_name)
         )
@@ -273,7 +273,7 @@ class _ModuleWriter:
     def parameter_expression(self, function: Function, expression: str) -> str:
         body = f"{self.bindings(function, expression)}return {expression};"
         return expression and self.define(
-            "of_values", f"static uint64_t @(CL_UNUSED const cl_value *values) {{ {body} }}"
+            "of_values", f"static uint64_t @([[maybe_unused]] const cl_value *values) {{ {body} }}"
         )
 
     def hook(self, function: Function, hook: Hook | None, result: str = "void", error: str = "") -> str:
@@ -282,7 +282,9 @@ class _ModuleWriter:
         positions = {item.c_name: index for index, item in enumerate(function.parameters)}
         given = re.sub(r"@(\w+)", lambda found: f"(cl_slot){{{positions[found[1]]}}}", hook.arguments)
         call = f"{'return ' * (result != 'void')}{hook.name}({', '.join(filter(None, ['frame', error, given]))});"
-        body = f"CL_UNUSED const cl_value *values = frame->values; {self.bindings(function, hook.arguments)}{call}"
+        body = (
+            f"[[maybe_unused]] const cl_value *values = frame->values; {self.bindings(function, hook.arguments)}{call}"
+        )
         return self.define(
             "hook", f"static inline {result} @(cl_frame *frame{error and ', PyObject *error'}) {{ {body} }}"
         )
@@ -305,7 +307,8 @@ class _ModuleWriter:
         call = f"return (({symbol.pointer_type})address)({', '.join(arguments)});"
         return "&" + self.define(
             "query",
-            f"static int64_t @_call(void *address, CL_UNUSED const cl_value *values, cl_value *length) {{ {call} }}\n"
+            f"static int64_t @_call(void *address, [[maybe_unused]] const cl_value *values, cl_value *length) "
+            f"{{ {call} }}\n"
             f"static const cl_query @ = {{{self.symbol(symbol)}, @_call}};",
         )
 
@@ -341,7 +344,8 @@ class _ModuleWriter:
         elif function.returns != "status":
             call = f"{call}, 0" if function.returns == "nothing" else f"{function.returns}({call})"
         return self.define(
-            "call", f"static int64_t @(void *address, CL_UNUSED const cl_value *values) {{ {names}return {call}; }}"
+            "call",
+            f"static int64_t @(void *address, [[maybe_unused]] const cl_value *values) {{ {names}return {call}; }}",
         )
 
     def function(self, function: Function) -> None:
@@ -367,7 +371,7 @@ class _ModuleWriter:
         self.lines += [
             f"static PyObject *_Atomic keywords_{name};",
             f"static const cl_function function_{name} = {fields};",
-            f'_Static_assert({len(function.parameters)} <= CL_MAX_PARAMETERS, "too many parameters");',
+            f'static_assert({len(function.parameters)} <= CL_MAX_PARAMETERS, "too many parameters");',
             f"CL_ENTRY(entry_{name}, function_{name})",
         ]
 
@@ -380,7 +384,7 @@ class _ModuleWriter:
         module = self.module
         self.lines += [
             f"extern cl_module {identifier_of(module.name)};",
-            *(f"static CL_UNUSED const cl_type {item.key};" for item in module.types),
+            *(f"[[maybe_unused]] static const cl_type {item.key};" for item in module.types),
         ]
         for item in module.types:
             self.type(item)

@@ -64,7 +64,7 @@ def keys_of(rules: Rules, name: str) -> list[str]:
 def read_symbols(header: Header, rules: Rules, variants: dict[str, VariantEntry] | None = None) -> dict[str, Symbol]:
     """With `variants` in place of the table's, no function is excluded."""
     symbols = {
-        name: Symbol(name, item.signature, f"__typeof__(&{name})", item.doc, is_inline=item.is_inline)
+        name: Symbol(name, item.signature, f"typeof(&{name})", item.doc, is_inline=item.is_inline)
         for name, item in header.functions.items()
         if variants is not None or not rules.about("functions", FunctionEntry, [api_name(header, name)]).exclude
     }

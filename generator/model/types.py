@@ -80,7 +80,7 @@ class Types:
         if container == "structs" and "sequence" not in item.flags:
             raise self.rules.error(f"{item.spelling} needs `sequence = true` to stand for an array")
         flags = _CONTAINERS[container or "list"] | ({"raising"} if self.raising else set())
-        spelling = f"__typeof__({item.spelling})[{count or 1}]"
+        spelling = f"typeof({item.spelling})[{count or 1}]"
         key = f"array_{item.key}_{container or ''}_{count}"
         return self._add(Type(key, "array", spelling, "array", flags, item=item, count=count))
 

@@ -30,6 +30,7 @@ _NO_EXTENSIONS = ["-D__attribute__(x)=", "-D__extension__=", "-D__restrict__=", 
 
 
 def _preprocess(toolkit: Toolkit, source: str, *options: str) -> str:
+    """As C11, which is what pycparser reads."""
     return toolkit.compile(source, "-E", "-std=gnu11", *_NO_EXTENSIONS, *options)
 
 
@@ -72,9 +73,9 @@ class _Reader:
             case c_ast.TypeDecl():
                 return Named(self.name_of(node.type, spelling, path), "const" in node.quals)
             case c_ast.PtrDecl():
-                return Pointer(self.convert(node.type, f"__typeof__(*({spelling})0)", path), "const" in node.quals)
+                return Pointer(self.convert(node.type, f"typeof(*({spelling})0)", path), "const" in node.quals)
             case c_ast.ArrayDecl():
-                item = self.convert(node.type, f"__typeof__((*({spelling} *)0)[0])", path)
+                item = self.convert(node.type, f"typeof((*({spelling} *)0)[0])", path)
                 return Array(item, self.text(node.dim))
             case c_ast.FuncDecl():
                 parameters = [self.parameter(item) for item in (node.args.params if node.args else ())]
@@ -106,7 +107,7 @@ class _Reader:
         members = []
         for item in node.decls:
             if item.name:
-                ctype = self.convert(item.type, f"__typeof__((({spelling} *)0)->{item.name})", f"{path}_{item.name}")
+                ctype = self.convert(item.type, f"typeof((({spelling} *)0)->{item.name})", f"{path}_{item.name}")
             elif isinstance(item.type, c_ast.Struct | c_ast.Union):
                 # Its members are reached as the parent's, so they take the parent's spelling and path.
                 inner = self.members(item.type, spelling, path)

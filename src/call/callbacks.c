@@ -13,7 +13,7 @@
 #include "values/values.h"
 
 /* A callback without user data runs during the call and on its thread. */
-static _Thread_local PyObject *current_closure;
+static thread_local PyObject *current_closure;
 
 static PyObject *argument_to(const cl_callback *callback, const void *const *arguments, int index) {
     const cl_type *type = callback->parameters[index];
@@ -57,7 +57,7 @@ int64_t cl_callback_invoke(const cl_callback *callback, const void *const *argum
     PyGILState_STATE state = PyGILState_Ensure();
     /* The callable may unregister itself, which drops the closure. */
     PyObject *closure = Py_NewRef(callback->data < 0 ? current_closure : *(PyObject *const *)arguments[callback->data]);
-    cl_value answer = {0};
+    cl_value answer = {};
     if (call_closure(callback, closure, arguments, &answer) < 0) {
         PyErr_WriteUnraisable(PyTuple_GET_ITEM(closure, 0));
         answer.i = callback->failure;
@@ -74,7 +74,7 @@ int64_t cl_callback_invoke(const cl_callback *callback, const void *const *argum
 /* ---- Closures that come back from a library ---- */
 
 /* The trampolines that have been handed out. Each module has one for each of its few types of callback. */
-enum { MOST_TRAMPOLINES = 64 };
+constexpr int MOST_TRAMPOLINES = 64;
 static void *_Atomic trampolines[MOST_TRAMPOLINES];
 
 static void remember_trampoline(void *trampoline) {
@@ -138,7 +138,7 @@ static int data_from(cl_arena *arena, PyObject *function, PyObject *data, cl_spa
         *span = (cl_span){PyTuple_Pack(2, function, data), CL_UNKNOWN};
         return cl_arena_keep(arena, span->address);
     }
-    _Alignas(16) char scratch[256];
+    alignas(16) char scratch[256];
     cl_arena passing = {scratch, scratch + sizeof scratch, NULL};
     int outcome = cl_span_from(&passing, data, 0, span);
     cl_arena_release(&passing);
@@ -170,7 +170,7 @@ static int prepare_data(cl_frame *frame, const cl_parameter *parameter, int inde
     PyObject *function = frame->objects[parameter->other], *data = frame->objects[index];
     bool lasts = !is_plain(function) || !is_plain(data);
     cl_arena *arena = lasts ? cl_frame_lasting_arena(frame) : &frame->arena;
-    cl_span span = {0};
+    cl_span span = {};
     if (!arena || data_from(arena, function, data, &span) < 0)
         return -1;
     frame->values[index].p = span.address;
@@ -200,11 +200,11 @@ static void release_pair(const pair *halves) {
 
 /* Release the pair also on failure. */
 static int read_pair(PyObject *self, const cl_member *member, pair *halves) {
-    _Alignas(16) char scratch[256];
+    alignas(16) char scratch[256];
     cl_arena arena = {scratch, scratch + sizeof scratch, NULL};
     cl_place place = cl_member_place(self, function_member(member));
     cl_excerpt found;
-    *halves = (pair){0};
+    *halves = (pair){};
     int outcome = cl_place_read(&arena, place, sizeof halves->raw, (char *)halves->raw, &found);
     for (size_t i = 0; outcome == 0 && i < found.count; i++) {
         const cl_hold *hold = (cl_hold *)found.entries[i].hold;
@@ -251,7 +251,7 @@ static int set_half(PyObject *self, PyObject *value, void *closure) {
     const cl_member *member = closure;
     if (value && PyLong_CheckExact(value) && is_raw(self, member))
         return cl_access_value.set(self, value, closure);
-    pair halves = {0};
+    pair halves = {};
     int outcome = cl_member_check_assignment((cl_struct *)self, value) < 0 ? -1 : read_pair(self, member, &halves);
     PyObject *function = halves.assigned[FUNCTION];
     if (outcome == 0 && member == function_member(member))

@@ -5,7 +5,7 @@
 
 static _Atomic bool exiting, watching;
 static _Atomic int inside;
-static _Thread_local bool runs_the_exit;
+static thread_local bool runs_the_exit;
 
 bool cl_python_enter(void) {
     inside++;
@@ -19,7 +19,7 @@ bool cl_python_enter(void) {
 void cl_python_leave(void) { inside--; }
 
 static bool wait_for_callbacks(void) {
-    enum { PATIENCE_MS = 5000 };
+    constexpr int PATIENCE_MS = 5000;
     for (int waited = 0; inside > 0 && waited < PATIENCE_MS; waited++)
         cl_system_pause();
     return !inside;

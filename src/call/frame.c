@@ -21,7 +21,7 @@ int cl_frame_length(cl_frame *frame, const cl_parameter *parameter, uint64_t *le
     void *address = cl_symbol_address(parameter->query->symbol);
     if (!address)
         return -1;
-    cl_value answer = {0};
+    cl_value answer = {};
     const cl_query *query = parameter->query;
     frame->status = frame->function->flags & CL_KEEPS_GIL
                         ? query->call(address, frame->values, &answer)
@@ -60,7 +60,7 @@ static int prepare_outputs(cl_frame *frame) {
 }
 
 int cl_run_counted(cl_frame *frame, cl_slot counter) {
-    enum { ATTEMPTS = 32 };
+    constexpr int ATTEMPTS = 32;
     const cl_function *function = frame->function;
     const cl_type *type = function->parameters[counter.at].type;
     void *count = frame->values[counter.at].p;

@@ -17,7 +17,7 @@ struct cl_frame {
     cl_value cells[CL_MAX_PARAMETERS]; /* where scalar outputs land */
     uint64_t sizes[CL_MAX_PARAMETERS];
     PyObject *objects[CL_MAX_PARAMETERS]; /* borrowed */
-    _Alignas(16) char scratch[2048];
+    alignas(16) char scratch[2048];
 };
 
 /* A parameter's place in those arrays, as a hook gets it for `@name`. */

@@ -6,7 +6,7 @@
 static PyObject *kept; /* (family, handle) -> list */
 
 /* How many of its keys have each hash. Nearly every handle has nothing kept with it, and this says so at once. */
-enum { TALLY_BITS = 12 };
+constexpr int TALLY_BITS = 12;
 static _Atomic uint32_t tallies[1 << TALLY_BITS];
 
 int cl_kept_ready(void) { return (kept = PyDict_New()) ? 0 : -1; }

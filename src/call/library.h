@@ -29,16 +29,16 @@ CL_INLINE void *cl_symbol_address(cl_symbol *symbol) {
    versioning macros expand first. CL_FUNCTION is a typed cl_symbol_address, CL_FIND a typed cl_symbol_find. */
 #define CL_SYMBOL(library, name) CL_SYMBOL_EXPANDED(library, name)
 #define CL_SYMBOL_EXPANDED(library, name) (&cl_##library##_symbols[CL_INDEX_##name])
-#define CL_FUNCTION(library, name) ((__typeof__(&(name)))cl_symbol_address(CL_SYMBOL(library, name)))
-#define CL_FIND(library, name) ((__typeof__(&(name)))cl_symbol_find(CL_SYMBOL(library, name)))
+#define CL_FUNCTION(library, name) ((typeof(&(name)))cl_symbol_address(CL_SYMBOL(library, name)))
+#define CL_FIND(library, name) ((typeof(&(name)))cl_symbol_find(CL_SYMBOL(library, name)))
 
 /* In place of a status: the function could not be loaded, and an exception says so. */
-enum { CL_NOT_LOADED = -1 };
+constexpr int CL_NOT_LOADED = -1;
 
 /* Calls a library's function without the GIL, and gives its status. */
 #define CL_STATUS(library, name, ...)                                                                                  \
     ({                                                                                                                 \
-        __auto_type loaded_function = CL_FUNCTION(library, name);                                                      \
+        auto loaded_function = CL_FUNCTION(library, name);                                                             \
         CL_LIKELY(loaded_function) ? (int)CL_WITHOUT_GIL(loaded_function(__VA_ARGS__)) : CL_NOT_LOADED;                \
     })
 

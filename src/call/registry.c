@@ -17,7 +17,7 @@ typedef struct entry {
     text *_Atomic texts;
 } entry;
 
-enum { BUCKET_BITS = 13 };
+constexpr int BUCKET_BITS = 13;
 
 static entry *_Atomic buckets[1 << BUCKET_BITS];
 

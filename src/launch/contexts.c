@@ -31,7 +31,7 @@ static int find_memory(const cl_kernel *kernel, const cl_launch *launch, int dev
         if (out->type == CU_MEMORYTYPE_DEVICE && (device == CL_ANY_DEVICE || device == out->device))
             return 0;
     }
-    *out = (cl_memory){0};
+    *out = (cl_memory){};
     return 0;
 }
 

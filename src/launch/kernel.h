@@ -9,7 +9,7 @@
 #include "launch/signatures/signature.h"
 
 /* Devices beyond these work, but are asked for the function's limits at each launch. */
-enum { CL_KNOWN_DEVICES = 32 };
+constexpr int CL_KNOWN_DEVICES = 32;
 
 /* What the function may use on one device, as far as we know. It is raised when a launch needs it. */
 typedef struct {

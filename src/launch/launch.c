@@ -53,7 +53,7 @@ CL_INLINE int read_stream(cl_ordering *ordering, PyObject *object) {
     return object != Py_None && cl_stream_from(object, &ordering->stream) < 0 ? cl_error_at("stream") : 0;
 }
 
-static __attribute__((noinline)) int read_any_keywords(cl_launch *self, PyObject *const *values, PyObject *kwnames) {
+[[gnu::noinline]] static int read_any_keywords(cl_launch *self, PyObject *const *values, PyObject *kwnames) {
     enum { STREAM, SHARED, CLUSTER, COOPERATIVE, PROGRAMMATIC, KEYWORDS };
     CL_SIGNATURE(signature, "launch", 0, "stream", "shared", "cluster", "cooperative", "programmatic");
     PyObject *given[KEYWORDS];
@@ -117,8 +117,8 @@ static int settle_place(const cl_kernel *kernel, cl_launch *self, bool needs_dev
 }
 
 /* Arrays with a table go first: one of them may yet give the launch its stream, which __dlpack__ is then told. */
-static __attribute__((noinline)) int read_remaining(const cl_kernel *kernel, cl_launch *self, PyObject *const *objects,
-                                                    char *block) {
+[[gnu::noinline]] static int read_remaining(const cl_kernel *kernel, cl_launch *self, PyObject *const *objects,
+                                            char *block) {
     for (int pass = 0; pass < 2; pass++) {
         for (Py_ssize_t i = 0; i < kernel->parameters.count; i++) {
             const cl_kernel_parameter *parameter = &kernel->parameters.items[i];
@@ -190,7 +190,7 @@ CL_INLINE void start(const cl_kernel *kernel, cl_launch *self, cl_arena arena, P
     self->arrays.is_bound = kernel->context != NULL;
     self->arrays.device = kernel->context ? kernel->device : CL_ANY_DEVICE;
     self->arrays.written_count = 0;
-    self->arrays.ordering = (cl_ordering){0};
+    self->arrays.ordering = (cl_ordering){};
     self->arrays.arena = arena;
     self->arrays.asked = NULL;
     self->arrays.notes = notes;
@@ -205,7 +205,7 @@ static CL_COLD int note_stream(const cl_launch *self) {
 
 PyObject *cl_kernel_launch(PyObject *object, PyObject *const *args, size_t nargsf, PyObject *kwnames, PyObject *notes) {
     cl_kernel *kernel = (cl_kernel *)object;
-    _Alignas(16) char scratch[2048];
+    alignas(16) char scratch[2048];
     cl_launch self;
     start(kernel, &self, (cl_arena){scratch, scratch + sizeof scratch, NULL}, notes);
     bool failed = (CL_UNLIKELY(!kernel->handle) && cl_kernel_load(kernel) < 0) ||
@@ -242,7 +242,7 @@ PyObject *cl_work_on_array(PyObject *Py_UNUSED(module), PyObject *args) {
     const cl_kernel kernel = {.parameters = {&parameter, 1}, .block_size = 2 * sizeof(cl_value)};
     cl_launch self;
     CUcontext context;
-    start(&kernel, &self, (cl_arena){0}, NULL);
+    start(&kernel, &self, (cl_arena){}, NULL);
     int outcome = -1;
     if (read_stream(&self.arrays.ordering, stream) == 0 && read_arguments(&kernel, &self, &array) == 0 &&
         cl_choose_context(&kernel, &self, &context) == 0 && CL_DRIVER(cuCtxPushCurrent, context) == 0) {

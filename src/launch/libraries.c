@@ -29,7 +29,7 @@ int cl_cupy_stream(int device, CUstream *out) {
         cl_publish(&slot, function);
     }
     PyObject *stream = call_for_device(slot, device);
-    cl_value address = {0};
+    cl_value address = {};
     int outcome = cl_get_integer(stream, CL_NAME("ptr"), &cl_type_address, &address);
     Py_XDECREF(stream);
     *out = address.p;

@@ -4,7 +4,7 @@
 
 #include "launch/streams.h"
 
-enum { CL_LIBRARY_COUNT = 2 };
+constexpr int CL_LIBRARY_COUNT = 2;
 
 /* CuPy's current stream on a device. Returns 1, 0 if CuPy has not been imported, or -1. */
 int cl_cupy_stream(int device, CUstream *out);

@@ -20,7 +20,7 @@ int cl_stream_from_any(PyObject *object, cl_value *out);
 
 /* Converts a handle, an int or an object with __cuda_stream__. Returns 0, or -1 with an exception. */
 CL_INLINE int cl_stream_from(PyObject *object, CUstream *out) {
-    cl_value bits = {0};
+    cl_value bits = {};
     bool is_read = PyLong_CheckExact(object) && cl_long_read(object, &bits.i) && bits.i >= 0;
     int outcome = is_read ? 0 : cl_stream_from_any(object, &bits);
     *out = bits.p;

@@ -3,10 +3,10 @@
 
 #include "launch/arrays/torch_tensors.h"
 
-enum { PORTABLE_CLUSTER_SIZE = 8 };
+constexpr int PORTABLE_CLUSTER_SIZE = 8;
 
 /* In place of a status: nothing was launched, since the launch has to be prepared first. */
-enum { NOT_PREPARED = -2 };
+constexpr int NOT_PREPARED = -2;
 
 CL_INLINE bool has_large_clusters(const cl_launch *launch) {
     return launch->cluster[0] &&
@@ -21,9 +21,9 @@ CL_INLINE bool is_prepared(const cl_kernel *kernel, const cl_launch *launch, CUd
 
 /* The questions that tell where a CUkernel would run. They are asked while the GIL is released for the launch. */
 typedef struct {
-    __typeof__(&cuCtxGetDevice) get_device;
-    __typeof__(&cuCtxGetCurrent) get_context;
-    __typeof__(&cuStreamGetCtx) get_stream_context;
+    typeof(&cuCtxGetDevice) get_device;
+    typeof(&cuCtxGetCurrent) get_context;
+    typeof(&cuStreamGetCtx) get_stream_context;
 } questions;
 
 CL_INLINE bool is_prepared_here(const cl_kernel *kernel, const cl_launch *launch, const questions *ask) {
@@ -53,7 +53,7 @@ CL_INLINE int send(const cl_kernel *kernel, const cl_launch *launch, const quest
                              launch->block[1], launch->block[2],
                              launch->shared,   launch->arrays.ordering.stream,
                              attributes,       (unsigned)(next - attributes)};
-    __auto_type launch_kernel = CL_FUNCTION(driver, cuLaunchKernelEx);
+    auto launch_kernel = CL_FUNCTION(driver, cuLaunchKernelEx);
     if (CL_UNLIKELY(!launch_kernel))
         return CL_NOT_LOADED;
     return CL_WITHOUT_GIL(ask && !is_prepared_here(kernel, launch, ask)

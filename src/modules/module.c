@@ -12,7 +12,7 @@ static PyTypeObject *find_base(const cl_type *type, PyObject *namespace) {
     const char *name = cl_short_name(type->base);
     size_t prefix = (size_t)(name - type->base);
     if (strncmp(type->base, type->name, prefix) == 0 && !strchr(type->name + prefix, '.'))
-        return (PyTypeObject *)PyDict_GetItemString(namespace, name);
+        return (PyTypeObject *)PyMapping_GetItemString(namespace, name);
     char module[128];
     PyOS_snprintf(module, prefix, "%s", type->base);
     PyObject *base = cl_import(module, name);

@@ -7,7 +7,7 @@
 #include <structmember.h>
 
 #include <stdatomic.h>
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,7 +20,6 @@
 #else
 #define CL_COMPILER "GCC " __VERSION__
 #endif
-#define CL_UNUSED __attribute__((unused))
 #define CL_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define CL_FAST (METH_FASTCALL | METH_KEYWORDS)
 
@@ -28,14 +27,14 @@
 #define CL_WITHOUT_GIL(...)                                                                                            \
     ({                                                                                                                 \
         PyThreadState *released_thread = PyEval_SaveThread();                                                          \
-        __auto_type released_value = (__VA_ARGS__);                                                                    \
+        auto released_value = (__VA_ARGS__);                                                                           \
         PyEval_RestoreThread(released_thread);                                                                         \
         released_value;                                                                                                \
     })
 
-_Static_assert(PYLONG_BITS_IN_DIGIT == 30, "cl_long_read reads 30-bit digits");
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
-               "narrow values share the first bytes of a 64-bit cell, as on every platform that CUDA runs on");
+static_assert(PYLONG_BITS_IN_DIGIT == 30, "cl_long_read reads 30-bit digits");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
+              "narrow values share the first bytes of a 64-bit cell, as on every platform that CUDA runs on");
 
 #if PY_VERSION_HEX < 0x030D0000
 #define Py_BEGIN_CRITICAL_SECTION(object) {

@@ -1,7 +1,7 @@
 /* The structs whose address is known outside, and the one ledger of all other memory. */
 #include "structs/addresses.h"
 
-enum { BUCKET_BITS = 12 };
+constexpr int BUCKET_BITS = 12;
 
 /* Its offsets are addresses. Its critical section also guards the buckets. */
 static PyObject *outside;

@@ -133,7 +133,7 @@ static int excerpt_of(cl_arena *arena, cl_place place, size_t size, cl_excerpt *
 }
 
 int cl_place_read(cl_arena *arena, cl_place place, size_t size, char *copy, cl_excerpt *found) {
-    *found = (cl_excerpt){0};
+    *found = (cl_excerpt){};
     if (cl_ledger_is_empty(place.kept)) {
         if (copy != place.data)
             memmove(copy, place.data, size);
@@ -170,7 +170,7 @@ static int write_place(cl_arena *arena, cl_place place, size_t size, const char 
 }
 
 int cl_hold_install_pair(cl_place place, cl_hold *first, cl_hold *second) {
-    _Alignas(16) char scratch[256];
+    alignas(16) char scratch[256];
     cl_arena arena = {scratch, scratch + sizeof scratch, NULL};
     void *pointers[] = {first->span.address, second->span.address};
     cl_ledger_entry entries[] = {{0, (PyObject *)first}, {sizeof(void *), (PyObject *)second}};
@@ -187,7 +187,7 @@ int cl_place_copy(cl_place to, cl_place from, size_t size) {
         memmove(to.data, from.data, size);
         return 0;
     }
-    _Alignas(16) char scratch[512];
+    alignas(16) char scratch[512];
     cl_arena arena = {scratch, scratch + sizeof scratch, NULL};
     char *bytes = cl_arena_allocate(&arena, size);
     cl_excerpt added;

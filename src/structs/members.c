@@ -265,7 +265,7 @@ const cl_access cl_access_text = {get_text, set_text};
 
 /* An output list that the library has not filled in yet has a null item for each that it will get. */
 static PyObject *unfilled_list(const cl_struct *self, const cl_member *member) {
-    enum { MOST_ITEMS = 1 << 16 }; /* in a union the count may be the bytes of another member */
+    constexpr int MOST_ITEMS = 1 << 16; /* in a union the count may be the bytes of another member */
     bool is_due = member->flags & CL_WRITTEN && member->length && !cl_pointer_at(self->data + member->offset);
     uint64_t count = is_due && member->length(self->data) <= MOST_ITEMS ? member->length(self->data) : 0;
     char *zeros = PyMem_Calloc(count + 1, member->type->item->size);

@@ -88,7 +88,7 @@ PyObject *cl_numpy_copy(const cl_type *item, const void *items, uint64_t count) 
     PyObject *array = dtype ? PyObject_Vectorcall(create, (PyObject *[]){length, dtype}, 2, NULL) : NULL;
     Py_XDECREF(dtype);
     Py_XDECREF(length);
-    _Alignas(16) char scratch[256];
+    alignas(16) char scratch[256];
     cl_arena arena = {scratch, scratch + sizeof scratch, NULL};
     cl_span span;
     if (array && count && cl_span_from(&arena, array, 0, &span) < 0)

@@ -9,7 +9,7 @@
 /* ---- A subclass may have a constructor of its own, so what counts is what reaches __init__ ---- */
 
 /* Beyond this an int is an address, and no count that is worth allocating for on a guess. */
-enum { LEAST_ADDRESS = 1 << 16 };
+constexpr int LEAST_ADDRESS = 1 << 16;
 
 /* A pickle calls only this, and cuda-bindings takes `_ptr` here, so it goes by the first argument if that may be one.
  */

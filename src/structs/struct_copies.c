@@ -59,7 +59,7 @@ static PyObject *struct_copy(PyObject *object, PyObject *Py_UNUSED(ignored)) {
 static int stands_alone(cl_struct *self) {
     if (!(self->type->flags & CL_HAS_POINTERS) || !(self->type->flags & CL_SEQUENCE))
         return !(self->type->flags & CL_HAS_POINTERS);
-    cl_arena arena = {0};
+    cl_arena arena = {};
     cl_excerpt found;
     int outcome =
         cl_place_read(&arena, cl_struct_place(self), (size_t)cl_struct_bytes(self), self->data, &found) < 0 ? -1 : 1;

@@ -21,7 +21,7 @@ PyObject *cl_status_struct_construct(PyObject *cls, PyObject *const *args, size_
     }
     if (given > 1)
         return PyErr_Format(PyExc_TypeError, "%s() takes one address, and members as keywords", cl_short_name(name));
-    cl_value address = {0};
+    cl_value address = {};
     if (pointer && cl_value_from(&cl_type_address, pointer, &address) < 0) {
         cl_error_at("%s() argument '_ptr'", cl_short_name(name));
         return NULL;

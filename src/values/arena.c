@@ -4,7 +4,7 @@
 struct cl_arena_entry {
     cl_arena_entry *next;
     enum { BLOCK, OBJECT, VIEW } what;
-    _Alignas(16) char payload[];
+    alignas(16) char payload[];
 };
 
 enum { SMALL_BLOCK = 256, LARGE_BLOCK = 4096 };

@@ -43,7 +43,7 @@ static PyObject *handle_construct(PyObject *cls, PyObject *const *args, size_t n
         if (cl_bind(&signature, args, nargs, kwnames, bound) < 0)
             return NULL;
     }
-    cl_value value = {0}, cell = {0};
+    cl_value value = {0}, cell = {};
     int failed = -1;
     if (bound[0] && initial_value(type, bound[0], &value) < 0)
         failed = 0;

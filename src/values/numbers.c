@@ -8,7 +8,7 @@ typedef struct {
     PyObject *owner; /* NULL where the items are `own` */
     char *data;
     Py_ssize_t count, step;
-    _Alignas(8) char own[];
+    alignas(8) char own[];
 } numbers;
 
 const char *cl_format_of(const cl_type *type) {

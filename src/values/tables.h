@@ -125,7 +125,7 @@ struct cl_type {
 };
 
 #define CL_IS_SIGNED(T) ((T) - 1 < (T)1)
-#define CL_LAYOUT(T) .size = sizeof(T), .align = _Alignof(T)
+#define CL_LAYOUT(T) .size = sizeof(T), .align = alignof(T)
 #define CL_RANGE(T)                                                                                                    \
     CL_LAYOUT(T), .minimum = CL_IS_SIGNED(T) ? INT64_MIN >> (64 - 8 * sizeof(T)) : 0,                                  \
         .maximum = UINT64_MAX >> (64 - 8 * sizeof(T) + CL_IS_SIGNED(T))
@@ -372,12 +372,13 @@ struct cl_library {
 static inline uint64_t cl_minus(uint64_t left, uint64_t right) { return left > right ? left - right : 0; }
 
 static inline uint64_t cl_plus(uint64_t left, uint64_t right) {
-    return left + right < left ? UINT64_MAX : left + right;
+    uint64_t sum;
+    return ckd_add(&sum, left, right) ? UINT64_MAX : sum;
 }
 
 static inline uint64_t cl_times(uint64_t left, uint64_t right) {
     uint64_t product;
-    return __builtin_mul_overflow(left, right, &product) ? UINT64_MAX : product;
+    return ckd_mul(&product, left, right) ? UINT64_MAX : product;
 }
 
 /* A hash of `bits` bits. Addresses lie at regular distances, which multiplying by the golden ratio scatters. */

@@ -98,7 +98,7 @@ PyObject *cl_text_to(const cl_type *type, const char *text, size_t size) {
 }
 
 PyObject *cl_value_to_any(const cl_type *type, const void *memory) {
-    cl_value value = {0};
+    cl_value value = {};
     switch ((cl_form)type->form) {
     case CL_BOOL:
         return PyBool_FromLong(cl_integer_load(type, memory) != 0);

@@ -367,6 +367,7 @@ def test_a_batch_of_stream_operations_is_a_list_of_unions(fake_driver):
 # ---- Compiling and launching ----
 
 
+@pytest.mark.filterwarnings("ignore:The chararray class is deprecated")
 def test_nvrtc_writes_into_bytes_that_load_as_a_character_array(fake_driver):
     # Kernel Tuner.
     program = ok(nvrtc.nvrtcCreateProgram(b"template <int> __global__ void tile() {}", b"tile.cu", 0, [], []))

@@ -9,7 +9,7 @@ static int take_output(cl_frame *frame, const cl_parameter *parameter, int index
 const cl_kind cl_kind_asked_output = {.take = take_output};
 
 static uint64_t ask_and_fetch(cl_frame *frame, const cl_query *query, void *ask, void *fetch, uint64_t room) {
-    cl_value needed = {0};
+    cl_value needed = {};
     frame->status = query->call(ask, frame->values, &needed);
     if (frame->status == 0 && needed.u <= room)
         frame->status = frame->function->call(fetch, frame->values);

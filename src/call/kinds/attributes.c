@@ -230,7 +230,7 @@ static int store_options(cl_frame *frame, const cl_parameter *parameter, PyObjec
         if (attribute && scalars && is_scalar(attribute->type) && object != Py_None) {
             outcome = cl_value_from(attribute->type, object, &values[i]);
         } else if (attribute && !scalars && !is_scalar(attribute->type)) {
-            cl_span span = {0};
+            cl_span span = {};
             outcome = option_pointer(frame, attribute->type, object, &span);
             values[i].p = span.address;
             if (outcome == 0)

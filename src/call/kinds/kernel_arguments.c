@@ -203,7 +203,7 @@ static int arguments_from(cl_arena *arena, PyObject *object, cl_span *span) {
 }
 
 static int take_arguments(cl_frame *frame, const cl_parameter *Py_UNUSED(parameter), int index, PyObject *object) {
-    cl_span span = {0};
+    cl_span span = {};
     int outcome = arguments_from(&frame->arena, object, &span);
     frame->values[index].p = span.address;
     return outcome;

@@ -20,7 +20,7 @@ int cl_memory_at(uint64_t address, cl_memory *out) {
                                         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_CONTEXT,
                                         CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
     void *answers[] = {&out->type, &out->is_managed, &out->device, (void *)&out->context, &out->device_address};
-    *out = (cl_memory){0};
+    *out = (cl_memory){};
     return CL_DRIVER(cuPointerGetAttributes, Py_ARRAY_LENGTH(attributes), attributes, answers, address);
 }
 
@@ -61,8 +61,8 @@ static int address_from(const cl_kernel_parameter *parameter, PyObject *object, 
 
 /* An interface that does not name its stream, as JAX's does not, gives no way to wait for the array's producer.
    So __dlpack__ goes before that, and before one that raises, as many do for the element types that it lacks. */
-static __attribute__((noinline)) int read_object(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
-                                                 const cl_protocol *protocol, PyObject *object, cl_value *cell) {
+[[gnu::noinline]] static int read_object(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
+                                         const cl_protocol *protocol, PyObject *object, cl_value *cell) {
     PyObject *method, *interface;
     int has_capsule = cl_get_optional(object, CL_NAME("__dlpack__"), &method);
     Py_XDECREF(method);

@@ -22,7 +22,7 @@ typedef struct {
     PyObject *notes; /* for the trace, a list that gets each array; otherwise NULL */
 } cl_launch_arrays;
 
-enum { CL_ANY_DEVICE = -1 };
+constexpr int CL_ANY_DEVICE = -1;
 
 typedef struct {
     uint64_t address;

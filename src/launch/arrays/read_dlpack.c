@@ -83,8 +83,8 @@ static void release_export(PyObject *capsule) {
         PyErr_SetRaisedException(error);
 }
 
-static __attribute__((noinline)) const cl_dlpack_tensor *
-export_managed(cl_arena *arena, const cl_dlpack_exchange *exchange, PyObject *object, cl_device_array *array) {
+[[gnu::noinline]] static const cl_dlpack_tensor *export_managed(cl_arena *arena, const cl_dlpack_exchange *exchange,
+                                                                PyObject *object, cl_device_array *array) {
     cl_dlpack_managed *managed;
     if (exchange->export_managed(object, &managed) != 0)
         return NULL;
@@ -97,7 +97,7 @@ export_managed(cl_arena *arena, const cl_dlpack_exchange *exchange, PyObject *ob
 int cl_read_exchange(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *protocol,
                      PyObject *object, cl_value *cell) {
     const cl_dlpack_exchange *exchange = protocol->exchange;
-    cl_device_array array = {0};
+    cl_device_array array = {};
     cl_dlpack_tensor quick;
     const cl_dlpack_tensor *tensor;
     /* The quick description cannot say that an array is read-only. */
@@ -186,7 +186,7 @@ static const cl_dlpack_tensor *open_capsule(const cl_kernel_parameter *parameter
 int cl_read_capsule(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *protocol,
                     PyObject *object, cl_value *cell) {
     cl_ordering *ordering = &arrays->ordering;
-    cl_device_array array = {0};
+    cl_device_array array = {};
     /* The capsule is left unconsumed, so that its own destructor releases the tensor. */
     PyObject *capsule = export_capsule(object, ordering->stream, cell->i);
     const cl_dlpack_tensor *tensor =

@@ -59,8 +59,8 @@ int cl_interface_is_writable(PyObject *object) {
     int found = cl_get_optional(object, CL_NAME("__cuda_array_interface__"), &interface);
     if (found <= 0)
         return found;
-    cl_arena arena = {0};
-    cl_device_array array = {0};
+    cl_arena arena = {};
+    cl_device_array array = {};
     int outcome = read_data(&arena, interface, &array);
     cl_arena_release(&arena);
     Py_DECREF(interface);
@@ -101,7 +101,7 @@ static int describe_interface(cl_arena *arena, PyObject *interface, PyObject *ob
 int cl_read_numpy(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter,
                   const cl_protocol *Py_UNUSED(protocol), PyObject *object, cl_value *cell) {
     PyObject *interface = cl_get(object, CL_NAME("__array_interface__"));
-    cl_device_array array = {0};
+    cl_device_array array = {};
     if (cl_arena_keep(&arrays->arena, interface) < 0 ||
         describe_interface(&arrays->arena, interface, object, "host memory", &array) < 0)
         return -1;
@@ -112,7 +112,7 @@ int cl_read_numpy(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter
 int cl_read_interface(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *interface,
                       PyObject *object, cl_value *cell) {
     PyObject *stream = entry_of(&arrays->arena, interface, CL_NAME("stream"));
-    cl_device_array array = {0};
+    cl_device_array array = {};
     cl_value owner;
     if (!stream || cl_value_from(&cl_type_address, stream, &owner) < 0 ||
         describe_interface(&arrays->arena, interface, object, "memory that CUDA does not know", &array) < 0)
@@ -165,7 +165,7 @@ static int add_cupy_stream(cl_launch_arrays *arrays) {
 static int read_cupy_layout(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, PyObject *object,
                             cl_device_array *array) {
     PyObject *flag, *shape, *strides;
-    cl_value size = {0};
+    cl_value size = {};
     if (cl_get_optional(object, CL_NAME("_c_contiguous"), &flag) < 0)
         return -1;
     array->is_contiguous = flag == Py_True;
@@ -185,7 +185,7 @@ static int read_cupy_layout(cl_launch_arrays *arrays, const cl_kernel_parameter 
 
 static int describe_cupy(PyObject *object, bool needs_element, cl_device_array *array) {
     PyObject *data = cl_get(object, CL_NAME("data")), *dtype = NULL;
-    cl_value address = {0}, device = {0};
+    cl_value address = {0}, device = {};
     bool failed = cl_get_integer(data, CL_NAME("ptr"), &cl_type_address, &address) < 0 ||
                   cl_get_integer(data, CL_NAME("device_id"), &cl_type_ordinal, &device) < 0 ||
                   (needs_element && (!(dtype = cl_get(object, CL_NAME("dtype"))) || read_dtype(dtype, array) < 0));
@@ -198,7 +198,7 @@ static int describe_cupy(PyObject *object, bool needs_element, cl_device_array *
 
 int cl_read_cupy(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *Py_UNUSED(protocol),
                  PyObject *object, cl_value *cell) {
-    cl_device_array array = {0};
+    cl_device_array array = {};
     if (describe_cupy(object, parameter->element || arrays->notes, &array) < 0 ||
         read_cupy_layout(arrays, parameter, object, &array) < 0 || cl_array_check(arrays, parameter, &array, cell) < 0)
         return -1;

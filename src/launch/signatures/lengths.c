@@ -4,7 +4,7 @@
 #include "values/integers.h"
 #include "values/pointers.h"
 
-enum { MOST_TOKENS = 63 };
+constexpr int MOST_TOKENS = 63;
 
 typedef struct {
     cl_scanner *scan;

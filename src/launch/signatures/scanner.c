@@ -31,7 +31,7 @@ bool cl_scan_accept(cl_scanner *scan, const char *token) {
 }
 
 bool cl_scan_number(cl_scanner *scan, uint64_t *out) {
-    enum { MOST_DIGITS = 18 };
+    constexpr int MOST_DIGITS = 18;
     if (cl_scan_is_over(scan) || scan->end - scan->start > MOST_DIGITS)
         return false;
     *out = 0;

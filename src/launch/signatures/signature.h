@@ -27,7 +27,7 @@ typedef struct {
     bool is_packed;    /* two to a byte */
 } cl_element;
 
-enum { CL_ELEMENT_COUNT = 24 };
+constexpr int CL_ELEMENT_COUNT = 24;
 extern const cl_element cl_elements[CL_ELEMENT_COUNT];
 
 static inline unsigned cl_element_bits(const cl_element *element) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <dlfcn.h>
-#include <stdbool.h>
 
 /* The last request's choice of default stream. */
 int fake_per_thread = -1;

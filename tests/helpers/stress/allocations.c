@@ -1,8 +1,6 @@
 /* A module that stands in front of Python's allocators, to count their blocks and to fail one request. */
 #include <Python.h>
 
-#include <stdbool.h>
-
 static PyMemAllocatorEx allocators[3];
 static _Atomic long blocks;
 static long countdown = -1; /* the requests to grant before the one that fails */
@@ -45,8 +43,8 @@ static void release(void *context, void *memory) {
 
 typedef void (*hook)(int function, const void *const *arguments, void *result);
 
-__attribute__((visibility("default"))) hook shielded_hook;
-__attribute__((visibility("default"))) int refused_function;
+[[gnu::visibility("default")]] hook shielded_hook;
+[[gnu::visibility("default")]] int refused_function;
 
 /* A real library does not use Python's allocators, so a model of one in Python is spared the failure. */
 void shield(int function, const void *const *arguments, void *result) {

@@ -127,7 +127,7 @@ def compile(
     # Line numbers come with the absolute paths of their files.
     place = os.getcwd() if re.search(r"(?m)^-G$|line-?info|device-debug", "\n".join(options)) else ""
     key = cache.key_of(sources, prebuilt, options, names, texts, place, witnesses.surroundings())
-    if (entry := cache.fetch(key)) and _is_current(*entry[:2]):
+    if (entry := cache.fetch(key)) and witnesses.is_the_nvrtc(entry[1]) and witnesses.hold(entry[0]):
         return Program(entry[2], entry[3], Contents(*entry[4]), keep)
 
     from ._compiler.build import Builder
@@ -140,9 +140,3 @@ def compile(
     if builder.witnesses.found is not None:
         cache.store(key, (builder.witnesses.found, builder.nvrtc_file, cubin, log, tuple(contents)))
     return Program(cubin, log, contents, keep)
-
-
-def _is_current(seen: witnesses.Witnesses, nvrtc_file: str) -> bool:
-    """A process that has an NVRTC already, such as torch's, would compile with that one."""
-    soname = re.sub(r"(\.so\.\d+).*", r"\1", os.path.basename(nvrtc_file))
-    return witnesses.loaded_file(soname, "nvrtcVersion") in (None, nvrtc_file) and witnesses.hold(seen)

@@ -128,6 +128,20 @@ def test_a_header_that_changes_during_the_compilation_leaves_no_entry(project):
     assert [project(f'#include "a.h"\n{KERNEL}')[0] for _ in range(2)] == ["f32", "i16"]
 
 
+def test_nor_does_one_that_appears_meanwhile(project):
+    project.write("two/a.h", "typedef float T;")
+    project.meanwhile = lambda: project.write("one/a.h", "typedef short T;")
+    assert [project(f"#include <a.h>\n{KERNEL}", options=["-Ione", "-Itwo"])[0] for _ in range(2)] == ["f32", "i16"]
+
+
+@only_13
+def test_a_file_elsewhere_with_given_headers_is_kept(project):
+    project.write("src/a.cu", f'#include "b.h"\n#include <cuda_fp16.h>\n{KERNEL}')
+    project.write("src/b.h", '#include "given.h"')
+    path = project.folder / "src/a.cu"
+    assert [project(path, headers={"given.h": "typedef int T;"}) for _ in range(2)] == [("i32", True), ("i32", False)]
+
+
 def test_the_same_text_in_another_folder_has_that_folders_headers(project, monkeypatch):
     for name, signature in ("float", "f32"), ("short", "i16"):
         project.write(f"{name}/a.h", f"typedef {name} T;")
@@ -200,6 +214,26 @@ def test_a_disk_that_is_full_or_cannot_be_written_costs_only_time(tmp_path):
     assert run(tmp_path / "file/cache")
     assert run(tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))")
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["file"]
+
+
+@pytest.mark.parametrize("obstacle", ["resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))", "os.symlink = full"])
+def test_nor_does_it_crash_nvrtc_as_it_lists_the_headers(tmp_path, obstacle):
+    code = f"""if True:
+        import os, resource, culean
+        def full(*_):
+            raise OSError(28, "No space left on device")
+        culean.compile("#include <cuda_fp16.h>", arch="sm_90")
+        {obstacle}
+        print(culean.compile('#include "a.h"\\n{KERNEL}', arch="sm_90", headers={{"a.h": "typedef int T;"}}).signature("f"))
+    """
+    assert python(code, CULEAN_CACHE=str(tmp_path)).stdout == "i32\n"
+
+
+def test_a_failure_leaves_nothing_for_the_next_compilation_to_write(project):
+    with pytest.raises(culean.CompileError, match="missing"):
+        project('#include "missing.h"')
+    assert project(PLAIN) == ("i32", True)
+    assert os.listdir() == ["entries"]
 
 
 def test_a_writer_that_is_killed_leaves_nothing_that_is_read(tmp_path):

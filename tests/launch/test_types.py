@@ -93,6 +93,37 @@ def test_a_kernel_is_found_however_it_is_declared(passes, source, name, count):
     assert (program.signature(name), len(passes), program.log) == ("*i16", count, "")
 
 
+def test_a_macro_that_renames_a_type_is_followed(passes):
+    source = """
+        #define float double
+        #define int long long
+        #define float2 short2
+        extern "C" __global__ void f(float *, int, float2 *) {}
+        template <class T> __global__ void g(T) {}
+    """
+    program = compiled(source, names=["g<float>"])
+    assert (program.signature("f"), program.signature("g<float>")) == ("*f64, i64, *i16 aligned 4", "f32")
+    assert b"_Z1gIfEvT_" in program.cubin  # NVRTC applies no macro to a name
+    assert len(passes) == 1
+
+
+@pytest.mark.parametrize("option", ["-G", "-std=c++14", "-std=c++20", "-default-device", "-restrict", "-rdc=true"])
+def test_no_option_costs_a_second_pass(passes, option):
+    program = compiled('extern "C" __global__ void f(const float *) {}', options=[option])
+    assert (program.signature("f"), program.log, len(passes)) == ("const *f32", "", 1)
+
+
+def test_nor_does_linking(passes):
+    other = '__device__ int g() { return 1; } extern "C" __global__ void h(short) {}'
+    program = compiled('__device__ int g(); extern "C" __global__ void f(int *p) { *p = g(); }', link=[other])
+    assert (program.signature("f"), program.signature("h"), len(passes)) == ("*i32", "i16", 2)
+
+
+def test_a_kernel_may_have_thousands_of_parameters():
+    program = compiled(f'extern "C" __global__ void f(int *{", int" * 4095}) {{}}')
+    assert program.signature("f") == "*i32" + ", i32" * 4095
+
+
 def test_a_kernel_in_a_header_needs_no_second_pass(passes, tmp_path):
     (tmp_path / "a.cuh").write_text('extern "C" __global__ void a(int) {}')
     (tmp_path / "main.cu").write_text('#include "a.cuh"\n#include "b.cuh"')

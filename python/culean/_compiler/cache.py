@@ -32,11 +32,13 @@ def root() -> str | None:
         if not os.path.isdir(folder):
             os.makedirs(folder, 0o700, exist_ok=True)
         facts = os.stat(folder)
-        if facts.st_uid == os.geteuid() and stat.S_IMODE(facts.st_mode) & 0o077:
+        if {facts.st_uid, os.lstat(folder).st_uid} != {os.geteuid()}:
+            return None
+        if stat.S_IMODE(facts.st_mode) & 0o077:
             os.chmod(folder, 0o700)
     except OSError:
         return None
-    return folder if facts.st_uid == os.geteuid() else None
+    return folder
 
 
 def key_of(*facts: object) -> str:

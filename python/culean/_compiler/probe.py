@@ -3,6 +3,7 @@
 Names must be asked for before compiling. So the source is searched for likely ones, and a wrong guess does no harm.
 """
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -67,11 +68,16 @@ def _with_stand_in(name: str) -> str:
     return "".join(f"namespace {part} {{ " for part in path) + inside + " }" * len(path) + "\n"
 
 
-_PRELUDE = f'\n\n#line 1 "{FILE}"\n' + f"namespace __culean {{{_hidden(_TEMPLATES)}}}\n".replace(
-    "NUMBERS", ", ".join(_NUMBERS)
-).replace("CLASSES", ", ".join(f"struct {name}" for name in CLASSES)).replace(
-    "FIRST_CLASS", str(len(_NUMBERS))
-).replace("COMPLEX", str(_INTEGER - 3)).replace("INTEGER", str(_INTEGER))
+@functools.cache
+def _prelude() -> str:
+    """What comes before the questions. It ends each macro that would change them, such as `#define float double`."""
+    values = {"NUMBERS": ", ".join(_NUMBERS), "CLASSES": ", ".join(f"struct {name}" for name in CLASSES)}
+    values |= {"FIRST_CLASS": str(len(_NUMBERS)), "COMPLEX": str(_INTEGER - 3), "INTEGER": str(_INTEGER)}
+    templates = re.sub("|".join(values), lambda found: values[found[0]], _hidden(_TEMPLATES))
+    words = sorted(set(re.findall(r"\b(?!__culean|__\w+__\b|__is|__un)[A-Za-z_]\w*", templates)))
+    ending = "".join(f"#ifdef {word}\n#undef {word}\n#endif\n" for word in words)
+    return f'\n\n#line 1 "{FILE}"\n{ending}namespace __culean {{{templates}}}\n'
+
 
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^)\n]*\))?(.*)", re.MULTILINE)
 _MOST_EXPANDED = 1 << 22
@@ -132,7 +138,7 @@ def questions(guessed: Iterable[str], given: Iterable[str]) -> tuple[str, dict[s
 
     A given name is an expression that must be right. A guessed one may be of a template, or of nothing.
     """
-    text, types = [_PRELUDE], {name: f"__culean::__culean_Of({name})" for name in given}
+    text, types = [_prelude()], {name: f"__culean::__culean_Of({name})" for name in given}
     # A stand-in would make a given name ambiguous.
     words = {word for name in types for word in re.findall(r"(?<![\w:])\w+", name)}
     for number, name in enumerate(dict.fromkeys(name for name in guessed if name not in words)):

@@ -1,9 +1,7 @@
 """One source through NVRTC: its code, its log, the names that were asked for, and the headers that it read."""
 
-import contextlib
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,12 +10,10 @@ from cuda.bindings import nvrtc
 from .._calls import call, utf8
 from .._errors import CompileError
 from . import headers as installed
-from . import probe
+from . import listing, probe
 from .witnesses import Collector
 
 LINKS_LATE = ("-dlto", "--dlink-time-opt")
-_FIRST_TO_LIST_HEADERS = (13, 0)
-_BUILT_IN = "__nv_nvrtc_builtin_header.h"
 # With these, NVRTC reads or writes files of its own choosing, or its log is about this very run.
 _NOT_REPEATABLE = re.compile(r"--?(pch|use-pch|create-pch|fdevice-time-trace|time|use-bundled-headers)\b")
 
@@ -45,18 +41,6 @@ def _folders_in(options: Sequence[str]) -> Iterator[str]:
     for option, following in zip(options, [*options[1:], ""], strict=True):
         if found := re.fullmatch(r"\s*(?:-I|--include-path)[=\s]*(.*)", option, re.DOTALL):
             yield found[1] or following
-
-
-def _headers_in(trace: str) -> list[str] | None:
-    import json
-
-    try:
-        with open(trace, encoding="utf-8", errors="surrogateescape") as file:
-            events = json.load(file)["traceEvents"]
-        read = [event["args"]["detail"] for event in events if event.get("name") == "Processing Header File"]
-    except (OSError, ValueError, LookupError):
-        return None
-    return list(dict.fromkeys(path for path in read if path != _BUILT_IN)) if _BUILT_IN in read else None
 
 
 class Compiler:
@@ -108,7 +92,7 @@ class Compiler:
     ) -> None:
         if read is None:
             return self.witnesses.give_up()
-        own = [os.path.dirname(source.file), *_folders_in(self.options)]
+        own = [os.path.dirname(source.file), "", *map(os.path.dirname, self.headers), *_folders_in(self.options)]
         for name in self.headers:  # which are listed by their names, as if they were files
             self.witnesses.absent(own[0], name)
         read = [path for path in read if path not in self.headers or os.path.exists(path)]
@@ -122,25 +106,11 @@ class Compiler:
         # Looking for headers, or unpacking them, takes longer than compiling a small kernel.
         includes = any("include" in text or "import" in text for text in texts)
         found = installed.find() if includes else installed.Headers()
-        with contextlib.ExitStack() as stack:
-            options, trace = [*self.options, *found.options], ""
-            if includes and self.witnesses.found is not None and nvrtc.nvrtcVersion()[1:] >= _FIRST_TO_LIST_HEADERS:
-                with contextlib.suppress(OSError):
-                    trace = os.path.join(
-                        stack.enter_context(tempfile.TemporaryDirectory(prefix="culean-")), "trace.json"
-                    )
+        lists = includes and self.witnesses.found is not None
+        with listing.Listing(lists) as read:
 
             def run(text: Source, expressions: Sequence[str]) -> tuple[bytes, str, list[bytes]]:
-                try:
-                    with contextlib.suppress(OSError):
-                        os.unlink(trace)  # NVRTC would add to it
-                    return self._run(
-                        text, [*options, *[f"--fdevice-time-trace={trace[:-5]}"] * bool(trace)], expressions
-                    )
-                except CompileError as error:
-                    if not trace or not re.search("(?i)trace", error.log):
-                        raise
-                    return self._run(text, options, expressions)  # the disk has no room for the list
+                return read.during(lambda more: self._run(text, [*self.options, *found.options, *more], expressions))
 
             try:
                 unit = self._with_types(run, source, names, guessed)
@@ -151,5 +121,5 @@ class Compiler:
                     error.args = (f"{error}\nNVRTC takes no byte order mark in a header: save it as plain UTF-8.",)
                 raise
             if includes:
-                self._note_headers(source, found, _headers_in(trace), tested)
+                self._note_headers(source, found, read.headers(), tested)
         return unit

@@ -1,5 +1,6 @@
 """What a compilation has depended on besides its arguments: each file that it read, or would have read."""
 
+import contextlib
 import ctypes
 import hashlib
 import os
@@ -14,6 +15,7 @@ from .. import _switch
 Witnesses = dict[str, bytes | tuple[int, int] | None]
 
 _TESTED = re.compile(rb"(?:__has_include|HAS_INCLUDE)\w*\s*\(\s*[<\"]([^>\"\n]+)")
+_WRAPPER = re.compile(rb"#\s*define\s+\w*HAS_INCLUDE.*")
 # The result depends on the time, or on files that the compiler does not list.
 _UNKNOWABLE = re.compile(rb"__(?:DATE|TIME|TIMESTAMP)__|#\s*embed\b|__has_embed|__has_include\w*\s*\(\s*[^<\"\s]")
 
@@ -55,6 +57,19 @@ class _Place(ctypes.Structure):
     _fields_ = (("file", ctypes.c_char_p), *((name, ctypes.c_void_p) for name in ("base", "symbol", "address")))
 
 
+def soname_of(path: str) -> str:
+    return re.sub(r"(\.so\.\d+).*", r"\1", os.path.basename(path))
+
+
+def is_the_nvrtc(path: str) -> bool:
+    """Whether this process would compile with that file: the one that it has loaded, such as torch's, or a wheel's."""
+    name = soname_of(path)
+    if loaded := loaded_file(name, "nvrtcVersion"):
+        return loaded == path
+    wheels = [f"{site}/nvidia/{wheel}/lib/{name}" for site in _sites() for wheel in ("cu13", "cuda_nvrtc")]
+    return path in ([os.path.realpath(wheel) for wheel in wheels if os.path.exists(wheel)] or [path])
+
+
 def loaded_file(soname: str, function: str) -> str | None:
     """Where the library is that this process has loaded already."""
     try:
@@ -88,13 +103,21 @@ class Collector:
         for part in ["", *name.split("/")]:
             if not os.access((path := os.path.join(path, part)) or ".", os.F_OK):
                 return self._add(path, None)
+        with contextlib.suppress(OSError):
+            self._check_age(os.stat(path))
         return None
+
+    def _check_age(self, facts: os.stat_result) -> None:
+        """A file that has changed since the start may not be what the compiler saw."""
+        is_in_seconds = facts.st_ctime_ns % 10**9 == 0
+        if facts.st_ctime_ns + 2 * 10**9 * is_in_seconds > self.start:
+            self.give_up()
 
     def library(self, path: str | None, cuda12_folder: str) -> None:
         """A toolkit library, and each place where another would be found in its stead."""
         if not path:
             return self.give_up()
-        name = re.sub(r"(\.so\.\d+).*", r"\1", os.path.basename(path))
+        name = soname_of(path)
         folders = [f"{site}/nvidia/{wheel}/lib" for site in _sites() for wheel in ("cu13", cuda12_folder)]
         folders += os.environ.get("LD_LIBRARY_PATH", "").split(":")
         for home in map(os.environ.get, ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")):
@@ -104,23 +127,20 @@ class Collector:
         return None
 
     def _read(self, path: str, is_installed: bool) -> bytes:
-        """A file that has changed since the start may not be what the compiler saw."""
         try:
             with open(path, "rb") as file:
-                content, changed = file.read(), os.fstat(file.fileno()).st_ctime_ns
+                content = file.read()
+                self._check_age(os.fstat(file.fileno()))
         except OSError:
             self.give_up()
             return b""
-        is_in_seconds = changed % 10**9 == 0
-        if changed + 2 * 10**9 * is_in_seconds > self.start:
-            self.give_up()
         self._add(path, _stamp(path) if is_installed else hashlib.sha256(content).digest())
         return content
 
     def text(self, content: bytes, is_installed: bool = False) -> list[str]:
         """The headers that it tests for."""
         content = content if is_installed else re.sub(rb"\\\r?\n", b"", content)
-        if not is_installed and _UNKNOWABLE.search(content):
+        if not is_installed and _UNKNOWABLE.search(_WRAPPER.sub(b"", content)):
             self.give_up()
         has_test = b"has_include" in content or b"HAS_INCLUDE" in content
         return list(map(os.fsdecode, _TESTED.findall(content))) if has_test else []

@@ -23,7 +23,7 @@ _NOT_SANITIZED = (
 _AT_CUDA_12 = """
     compare_libraries compare_nvml compare_runtime compare_sequences compare_status dependants
     capsules docstrings stub_types trace callbacks graph_callbacks memory properties sizes threads
-    cache compile headers lengths link load types variables launch launch_arrays launch_torch program nvrtc
+    batch cache compile headers lengths link load types variables launch launch_arrays launch_torch program nvrtc
 """.split()
 
 

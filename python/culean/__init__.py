@@ -3,22 +3,24 @@
 # Every import of cuda.bindings runs this file, so it loads nothing until it is asked for.
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "CudaError", "Kernel", "Program", "compile", "get_include", "load"]
+__all__ = ["Batch", "CompileError", "CudaError", "Kernel", "Program", "Slot", "compile", "get_include", "load"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._compile import compile
     from ._errors import CompileError, CudaError
-    from ._launch import Kernel
+    from ._launch import Batch, Kernel, Slot
     from ._load import load
     from ._program import Program
     from ._switch import get_include
 else:
     _HOMES = {
+        "Batch": "_launch",
         "CompileError": "_errors",
         "CudaError": "_errors",
         "Kernel": "_launch",
         "Program": "_program",
+        "Slot": "_launch",
         "compile": "_compile",
         "get_include": "_switch",
         "load": "_load",

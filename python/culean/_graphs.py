@@ -125,6 +125,11 @@ def _is_in_tracer() -> bool:
     return bool(proxies and proxies.get_proxy_mode())
 
 
+def refuse_batch() -> None:
+    if _is_in_tracer():
+        raise ValueError("torch is tracing, and cannot record a batch: launch its kernels without one")
+
+
 def call(self: "Kernel", /, *values: Any, **options: Any) -> None:
     """kernel(grid, block, *arguments, stream=None, shared=0, cluster=None, cooperative=False, programmatic=False)"""
     if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():

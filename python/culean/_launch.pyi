@@ -1,5 +1,6 @@
 from collections.abc import Callable
-from typing import Protocol, SupportsIndex, SupportsInt, TypeAlias, final
+from types import GenericAlias
+from typing import Any, Generic, Protocol, Self, SupportsIndex, SupportsInt, TypeAlias, TypeVar, final
 
 from ._program import Program
 
@@ -10,7 +11,34 @@ class _TorchStream(Protocol):
 class _HasStream(Protocol):
     def __cuda_stream__(self) -> tuple[int, int]: ...
 
-_Sizes: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int]
+_Value = TypeVar("_Value")
+_Stream: TypeAlias = SupportsInt | _HasStream | _TorchStream
+_Size: TypeAlias = SupportsIndex | Slot[Any]
+_Sizes: TypeAlias = _Size | tuple[_Size, ...] | list[int]
+
+@final
+class Slot(Generic[_Value]):
+    """Stands for its value in a launch. Batch.replay() reads it anew."""
+
+    value: _Value
+    def __new__(cls, value: _Value = ...) -> Self: ...
+    def __class_getitem__(cls, item: Any, /) -> GenericAlias: ...
+
+@final
+class Batch:
+    """`with batch:` collects the launches that have stream=batch, and on leaving submits them as one graph."""
+
+    def __new__(cls, stream: _Stream | None = None) -> Self: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def __copy__(self) -> Batch: ...
+    def __deepcopy__(self, memo: dict[int, object], /) -> Batch: ...
+    def replay(self) -> None: ...
+    def fill(self, destination: object, value: object) -> None: ...
+    def copy(self, destination: object, source: object) -> None: ...
+    def clear(self) -> None: ...
+    @property
+    def stream(self) -> _Stream | None: ...
 
 @final
 class Kernel:
@@ -23,8 +51,8 @@ class Kernel:
         block: _Sizes,
         /,
         *arguments: object,
-        stream: SupportsInt | _HasStream | _TorchStream | None = None,
-        shared: SupportsIndex = 0,
+        stream: _Stream | Batch | None = None,
+        shared: _Size = 0,
         cluster: _Sizes | None = None,
         cooperative: bool = False,
         programmatic: bool = False,

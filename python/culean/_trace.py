@@ -78,9 +78,11 @@ class Logger:
         return [name, *shown]
 
     def write(self, parts: list[str], notes: list[Any], outcome: object, nanoseconds: int) -> None:
-        """A launch notes its arrays, and last its stream."""
+        """A launch notes its arrays, and last its stream. A batch notes how it went out in place of the arrays."""
         name, *shown = parts
         stream = f" on stream {notes.pop():#x}" if notes and type(notes[-1]) is int else ""
+        if notes and type(notes[-1]) is str:
+            stream += f" {notes.pop()}"
         for position, address, element, shape in notes:
             at = position + 2  # after the grid and the block
             shown[at] = f"{shown[at][:-1]} {element}{show(list(shape))} at {address:#x}>"

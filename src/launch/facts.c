@@ -46,12 +46,12 @@ PyObject *cl_kernel_get_attribute(PyObject *self, void *attribute) { return ask(
 
 /* The driver counts no blocks that need more shared memory than the function's present limit. */
 static int about_occupancy(cl_kernel *kernel, CUfunction function, const void *detail, int64_t *answer) {
-    const cl_launch *launch = detail;
+    const cl_shape *shape = detail;
     CUdevice device = 0;
     int blocks = 0;
-    if (CL_DRIVER(cuCtxGetDevice, &device) < 0 || cl_raise_limits(kernel, launch, device) < 0 ||
-        CL_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, (int)launch->block[0],
-                  launch->shared) < 0)
+    if (CL_DRIVER(cuCtxGetDevice, &device) < 0 || cl_raise_limits(kernel, shape, device) < 0 ||
+        CL_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function, (int)shape->block[0], shape->shared) <
+            0)
         return -1;
     *answer = blocks;
     return 0;
@@ -65,5 +65,5 @@ PyObject *cl_kernel_occupancy(PyObject *self, PyObject *args, PyObject *kwargs) 
     if (threads < 1 || shared < 0)
         return PyErr_Format(PyExc_ValueError, "occupancy(): expected at least 1 thread and 0 bytes, got %d and %d",
                             threads, shared);
-    return ask(self, about_occupancy, &(cl_launch){.block = {(unsigned)threads}, .shared = (unsigned)shared});
+    return ask(self, about_occupancy, &(cl_shape){.block = {(unsigned)threads}, .shared = (unsigned)shared});
 }

@@ -1,6 +1,8 @@
 /* The Kernel class and its module: makes and copies Kernels, checking the signature against the real function. */
 #include "launch/launch.h"
 
+#include "launch/batch/batch.h"
+#include "launch/batch/slots.h"
 #include "launch/by_value.h"
 #include "launch/entries.h"
 #include "launch/facts.h"
@@ -57,7 +59,7 @@ static int place_parameter(cl_kernel *self, Py_ssize_t index, size_t size) {
     parameter->size = (uint32_t)size;
     parameter->offset = (uint32_t)self->block_size;
     self->block_size += (size + sizeof(cl_value) - 1) / sizeof(cl_value) * sizeof(cl_value);
-    self->block_size += parameter->length ? sizeof(cl_value) : 0;
+    self->block_size += parameter->length ? sizeof(cl_extent) : 0;
     return 0;
 }
 
@@ -327,6 +329,7 @@ static int fill_module(cl_served *Py_UNUSED(served), PyObject *module) {
         {0},
     };
     return cl_objects_ready() < 0 || PyModule_AddType(module, &kernel_type) < 0 ||
+                   PyModule_AddType(module, &cl_batch_type) < 0 || PyModule_AddType(module, &cl_slot_type) < 0 ||
                    PyModule_AddFunctions(module, methods) < 0
                ? -1
                : show_call_in_python();

@@ -40,6 +40,22 @@ CL_INLINE int dimensions_from(const char *name, PyObject *object, unsigned *out)
     return (is_sequence ? dimensions_from_sequence(object, out) : count_from(object, out)) < 0 ? cl_error_at(name) : 0;
 }
 
+int cl_read_setting(cl_shape *shape, cl_setting which, PyObject *object) {
+    if (which == CL_SHARED)
+        return count_from(object, &shape->shared) < 0 ? cl_error_at("shared") : 0;
+    if (which != CL_CLUSTER)
+        return which == CL_GRID ? dimensions_from("grid", object, shape->grid)
+                                : dimensions_from("block", object, shape->block);
+    memset(shape->cluster, 0, sizeof shape->cluster);
+    if (object == Py_None)
+        return 0;
+    if (dimensions_from("cluster", object, shape->cluster) < 0)
+        return -1;
+    return shape->cluster[0] && shape->cluster[1] && shape->cluster[2]
+               ? 0
+               : cl_refuse(PyExc_ValueError, "cluster: expected sizes of at least 1");
+}
+
 static int flag_from(const char *name, PyObject *object, bool *out) {
     *out = object == Py_True;
     if (!object || PyBool_Check(object))
@@ -61,17 +77,12 @@ CL_INLINE int read_stream(cl_ordering *ordering, PyObject *object) {
         return -1;
     if (given[STREAM] && read_stream(&self->arrays.ordering, given[STREAM]) < 0)
         return -1;
-    if (given[SHARED] && count_from(given[SHARED], &self->shared) < 0)
-        return cl_error_at("shared");
-    if (given[CLUSTER] && given[CLUSTER] != Py_None) {
-        if (dimensions_from("cluster", given[CLUSTER], self->cluster) < 0)
-            return -1;
-        if (!self->cluster[0] || !self->cluster[1] || !self->cluster[2])
-            return cl_refuse(PyExc_ValueError, "cluster: expected sizes of at least 1");
-    }
-    if (flag_from("cooperative", given[COOPERATIVE], &self->is_cooperative) < 0)
+    if ((given[SHARED] && cl_read_setting(&self->shape, CL_SHARED, given[SHARED]) < 0) ||
+        (given[CLUSTER] && cl_read_setting(&self->shape, CL_CLUSTER, given[CLUSTER]) < 0))
         return -1;
-    return flag_from("programmatic", given[PROGRAMMATIC], &self->is_programmatic);
+    if (flag_from("cooperative", given[COOPERATIVE], &self->shape.is_cooperative) < 0)
+        return -1;
+    return flag_from("programmatic", given[PROGRAMMATIC], &self->shape.is_programmatic);
 }
 
 CL_INLINE int read_keywords(cl_launch *self, PyObject *const *values, PyObject *kwnames) {
@@ -83,7 +94,7 @@ CL_INLINE int read_keywords(cl_launch *self, PyObject *const *values, PyObject *
 
 /* ---- The arguments ---- */
 
-static CL_COLD int argument_failed(const cl_kernel *kernel, Py_ssize_t index) {
+int cl_argument_failed(const cl_kernel *kernel, Py_ssize_t index) {
     return cl_error_at("argument %zd (%U)", index + 1, kernel->parameters.items[index].label);
 }
 
@@ -92,47 +103,49 @@ CL_INLINE int read_argument(cl_launch *self, const cl_kernel_parameter *paramete
     if (parameter->passing != CL_PASS_POINTER)
         return CL_LIKELY(cl_by_value_quickly(parameter, object, cell)) ? 0 : cl_by_value(parameter, object, cell);
     if (parameter->length)
-        cell[1].u = CL_UNKNOWN;
+        *cl_extent_of(cell) = (cl_extent){CL_UNKNOWN};
     if (PyLong_CheckExact(object) && cl_long_read(object, &cell->i) && cell->i >= 0 &&
         cl_is_aligned(parameter, cell->u))
         return 0;
     return cl_pointer_from(&self->arrays, parameter, object, cell);
 }
 
-/* A kernel may reach arrays through addresses, structs or tensor maps, so with no stream from an array it follows the
-   libraries that the process uses. So it does with an array in host memory, which any of them may be copying to. */
-CL_INLINE bool follows_libraries(const cl_ordering *ordering) { return !ordering->is_settled || ordering->waits_after; }
+int cl_read_argument(cl_launch *self, const cl_kernel_parameter *parameter, PyObject *object, cl_value *cell) {
+    return read_argument(self, parameter, object, cell);
+}
 
-static int settle_place(const cl_kernel *kernel, cl_launch *self, bool needs_device) {
+int cl_settle_place(const cl_kernel *kernel, cl_launch *self, bool follows, bool needs_device) {
     cl_launch_arrays *arrays = &self->arrays;
-    int follows = follows_libraries(&arrays->ordering) ? cl_has_libraries() : 0, device = 0;
-    if (follows < 0)
+    int has_libraries = follows ? cl_has_libraries() : 0, device = 0;
+    if (has_libraries < 0)
         return -1;
-    if (follows || (needs_device && !arrays->ordering.is_given)) {
+    if (has_libraries || (needs_device && !arrays->ordering.is_given)) {
         if (cl_choose_device(kernel, self, &device) < 0)
             return -1;
         arrays->device = device;
     }
-    return follows ? cl_add_library_streams(&arrays->ordering, device, kernel->context) : 0;
+    return has_libraries ? cl_add_library_streams(&arrays->ordering, device, kernel->context) : 0;
 }
 
-/* Arrays with a table go first: one of them may yet give the launch its stream, which __dlpack__ is then told. */
+int cl_read_late(cl_launch *self, const cl_kernel_parameter *parameter, PyObject *object, cl_value *cell, int round) {
+    cl_protocol protocol;
+    if (cl_protocol_of(object, &protocol) < 0)
+        return -1;
+    if (!round && protocol.source != CL_FROM_EXCHANGE)
+        return 1;
+    return (round ? cl_read_capsule : cl_read_exchange)(&self->arrays, parameter, &protocol, object, cell) < 0 ? -1 : 0;
+}
+
 [[gnu::noinline]] static int read_remaining(const cl_kernel *kernel, cl_launch *self, PyObject *const *objects,
                                             char *block) {
-    for (int pass = 0; pass < 2; pass++) {
+    for (int round = 0; round < 2; round++) {
         for (Py_ssize_t i = 0; i < kernel->parameters.count; i++) {
             const cl_kernel_parameter *parameter = &kernel->parameters.items[i];
-            cl_protocol protocol;
-            if (self->arguments[i])
-                continue;
-            if (cl_protocol_of(objects[i], &protocol) < 0)
-                return -1;
-            if (!pass && protocol.source != CL_FROM_EXCHANGE)
-                continue;
-            self->arguments[i] = block + parameter->offset;
-            if ((pass ? cl_read_capsule : cl_read_exchange)(&self->arrays, parameter, &protocol, objects[i],
-                                                            self->arguments[i]) < 0)
-                return argument_failed(kernel, i);
+            void *cell = block + parameter->offset;
+            int outcome = self->arguments[i] ? 0 : cl_read_late(self, parameter, objects[i], cell, round);
+            if (outcome < 0)
+                return cl_argument_failed(kernel, i);
+            self->arguments[i] = outcome ? NULL : cell;
         }
     }
     return 0;
@@ -155,45 +168,41 @@ CL_INLINE int read_arguments(const cl_kernel *kernel, cl_launch *self, PyObject 
         int outcome = read_argument(self, &parameters[i], objects[i], arguments[i]);
         if (CL_UNLIKELY(outcome)) {
             if (outcome < 0)
-                return argument_failed(kernel, i);
+                return cl_argument_failed(kernel, i);
             arguments[i] = NULL;
             is_complete = false;
         }
     }
-    if (is_complete && !follows_libraries(&self->arrays.ordering))
-        return 0;
-    if (settle_place(kernel, self, !is_complete) < 0)
+    bool follows = cl_follows_libraries(&self->arrays.ordering);
+    if ((follows || !is_complete) && (cl_settle_place(kernel, self, follows, !is_complete) < 0 ||
+                                      (!is_complete && read_remaining(kernel, self, objects, block) < 0)))
         return -1;
-    return is_complete ? 0 : read_remaining(kernel, self, objects, block);
+    return kernel->parameters.has_lengths ? cl_lengths_check(&kernel->parameters, arguments) : 0;
+}
+
+int cl_read_arguments(const cl_kernel *kernel, cl_launch *self, PyObject *const *objects) {
+    return read_arguments(kernel, self, objects);
 }
 
 /* ---- The call ---- */
 
-CL_INLINE int read_call(const cl_kernel *kernel, cl_launch *self, PyObject *const *args, Py_ssize_t nargs,
-                        PyObject *kwnames) {
+CL_INLINE int read_configuration(cl_kernel *kernel, cl_launch *self, PyObject *const *args, Py_ssize_t nargs,
+                                 PyObject *kwnames) {
+    if (CL_UNLIKELY(!kernel->handle) && cl_kernel_load(kernel) < 0)
+        return -1;
     if (CL_UNLIKELY(nargs != 2 + kernel->parameters.count))
         return cl_refuse(PyExc_TypeError,
                          "expected a grid, a block and %zd arguments by position, got %zd values in all",
                          kernel->parameters.count, nargs);
-    if (dimensions_from("grid", args[0], self->grid) < 0 || dimensions_from("block", args[1], self->block) < 0 ||
-        (kwnames && read_keywords(self, args + nargs, kwnames) < 0))
+    if (dimensions_from("grid", args[0], self->shape.grid) < 0 ||
+        dimensions_from("block", args[1], self->shape.block) < 0)
         return -1;
-    if (read_arguments(kernel, self, args + 2) < 0)
-        return -1;
-    return kernel->parameters.has_lengths ? cl_lengths_check(&kernel->parameters, self->arguments) : 0;
+    return kwnames ? read_keywords(self, args + nargs, kwnames) : 0;
 }
 
-/* Member by member: GCC zeroes the whole struct with a string instruction, which is slow to start. */
-CL_INLINE void start(const cl_kernel *kernel, cl_launch *self, cl_arena arena, PyObject *notes) {
-    self->cluster[0] = self->shared = 0;
-    self->is_cooperative = self->is_programmatic = false;
-    self->arrays.is_bound = kernel->context != NULL;
-    self->arrays.device = kernel->context ? kernel->device : CL_ANY_DEVICE;
-    self->arrays.written_count = 0;
-    self->arrays.ordering = (cl_ordering){};
-    self->arrays.arena = arena;
-    self->arrays.asked = NULL;
-    self->arrays.notes = notes;
+int cl_read_configuration(cl_kernel *kernel, cl_launch *self, PyObject *const *args, Py_ssize_t nargs,
+                          PyObject *kwnames) {
+    return read_configuration(kernel, self, args, nargs, kwnames);
 }
 
 static CL_COLD int note_stream(const cl_launch *self) {
@@ -207,11 +216,10 @@ PyObject *cl_kernel_launch(PyObject *object, PyObject *const *args, size_t nargs
     cl_kernel *kernel = (cl_kernel *)object;
     alignas(16) char scratch[2048];
     cl_launch self;
-    start(kernel, &self, (cl_arena){scratch, scratch + sizeof scratch, NULL}, notes);
-    bool failed = (CL_UNLIKELY(!kernel->handle) && cl_kernel_load(kernel) < 0) ||
-                  read_call(kernel, &self, args, PyVectorcall_NARGS(nargsf), kwnames) < 0 ||
-                  (CL_UNLIKELY(notes) && note_stream(&self) < 0) ||
-                  (self.grid[0] && self.grid[1] && self.grid[2] && cl_submit(kernel, &self) < 0);
+    cl_launch_start(kernel, &self, (cl_arena){scratch, scratch + sizeof scratch, NULL}, notes);
+    bool failed = read_configuration(kernel, &self, args, PyVectorcall_NARGS(nargsf), kwnames) < 0 ||
+                  read_arguments(kernel, &self, args + 2) < 0 || (CL_UNLIKELY(notes) && note_stream(&self) < 0) ||
+                  (cl_has_blocks(&self.shape) && cl_submit(kernel, &self) < 0);
     if (CL_UNLIKELY(failed))
         cl_error_at("%U()", kernel->name);
     if (self.arrays.arena.entries)
@@ -222,11 +230,12 @@ PyObject *cl_kernel_launch(PyObject *object, PyObject *const *args, size_t nargs
 /* ---- Other work on an array ---- */
 
 static int work_in_context(const cl_launch *self, PyObject *work) {
-    const cl_value *cell = self->arguments[0];
+    cl_value *cell = self->arguments[0];
     if (cl_order_before(&self->arrays.ordering) < 0)
         return -1;
-    PyObject *result = PyObject_CallFunction(work, "KLK", (unsigned long long)cell[0].u, (long long)(cell[1].i >> 3),
-                                             (unsigned long long)(uintptr_t)self->arrays.ordering.stream);
+    PyObject *result =
+        PyObject_CallFunction(work, "KLK", (unsigned long long)cell[0].u, (long long)cl_extent_of(cell)->bits >> 3,
+                              (unsigned long long)(uintptr_t)self->arrays.ordering.stream);
     Py_XDECREF(result);
     return !result || cl_torch_note_writes(&self->arrays) < 0 ? -1 : cl_order_after(&self->arrays.ordering);
 }
@@ -239,12 +248,12 @@ PyObject *cl_work_on_array(PyObject *Py_UNUSED(module), PyObject *args) {
     cl_kernel_parameter parameter = {.is_const = !is_written, .alignment = 1, .length = &(cl_step){CL_STEP_END}};
     if (!(parameter.label = CL_NAME("the array")))
         return NULL;
-    const cl_kernel kernel = {.parameters = {&parameter, 1}, .block_size = 2 * sizeof(cl_value)};
+    const cl_kernel kernel = {.parameters = {&parameter, 1}, .block_size = sizeof(cl_value) + sizeof(cl_extent)};
     cl_launch self;
     CUcontext context;
-    start(&kernel, &self, (cl_arena){}, NULL);
+    cl_launch_start(&kernel, &self, (cl_arena){}, NULL);
     int outcome = -1;
-    if (read_stream(&self.arrays.ordering, stream) == 0 && read_arguments(&kernel, &self, &array) == 0 &&
+    if (read_stream(&self.arrays.ordering, stream) == 0 && cl_read_arguments(&kernel, &self, &array) == 0 &&
         cl_choose_context(&kernel, &self, &context) == 0 && CL_DRIVER(cuCtxPushCurrent, context) == 0) {
         outcome = work_in_context(&self, work);
         outcome = CL_DRIVER_FINALLY(outcome, cuCtxPopCurrent, &context);

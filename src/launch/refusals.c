@@ -2,7 +2,7 @@
 #include "launch/launch.h"
 
 typedef struct {
-    const cl_launch *launch;
+    const cl_shape *shape;
     CUfunction function;
     CUdevice device;
 } refusal;
@@ -42,11 +42,11 @@ static PyObject *check_axes(const refusal *self, const char *name, const unsigne
 }
 
 static PyObject *check_grid(const refusal *self) {
-    return check_axes(self, "grid", self->launch->grid, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);
+    return check_axes(self, "grid", self->shape->grid, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);
 }
 
 static PyObject *check_block(const refusal *self) {
-    const unsigned *block = self->launch->block;
+    const unsigned *block = self->shape->block;
     unsigned most = device_fact(self, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     if (exceeds(volume(block), most))
         return PyUnicode_FromFormat("block: the device takes at most %u threads, got %llu as (%u, %u, %u)", most,
@@ -58,7 +58,7 @@ static PyObject *check_block(const refusal *self) {
    multiprocessor, would find none; a thread gets its registers eight at a time. */
 static PyObject *check_bounds(const refusal *self) {
     unsigned most = function_fact(self, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-    const unsigned *block = self->launch->block;
+    const unsigned *block = self->shape->block;
     if (!exceeds(volume(block), most))
         return NULL;
     unsigned registers = function_fact(self, CU_FUNC_ATTRIBUTE_NUM_REGS);
@@ -75,26 +75,26 @@ static PyObject *check_bounds(const refusal *self) {
 
 static PyObject *check_shared(const refusal *self) {
     unsigned most = function_fact(self, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-    if (!exceeds(self->launch->shared, most))
+    if (!exceeds(self->shape->shared, most))
         return NULL;
     return PyUnicode_FromFormat("shared: the function's limit has been set to %u bytes, got %u", most,
-                                self->launch->shared);
+                                self->shape->shared);
 }
 
 static PyObject *check_cluster(const refusal *self) {
-    const cl_launch *launch = self->launch;
+    const cl_shape *shape = self->shape;
     unsigned required[3];
     for (int axis = 0; axis < 3; axis++)
         required[axis] = function_fact(self, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis);
-    if (launch->cluster[0] && required[0] && memcmp(required, launch->cluster, sizeof required) != 0)
+    if (shape->cluster[0] && required[0] && memcmp(required, shape->cluster, sizeof required) != 0)
         return PyUnicode_FromFormat("cluster: the kernel's __cluster_dims__ are (%u, %u, %u), got (%u, %u, %u)",
-                                    SIZES(required), SIZES(launch->cluster));
-    const unsigned *cluster = launch->cluster[0] ? launch->cluster : required;
+                                    SIZES(required), SIZES(shape->cluster));
+    const unsigned *cluster = shape->cluster[0] ? shape->cluster : required;
     for (int axis = 0; axis < 3; axis++)
-        if (cluster[axis] && launch->grid[axis] % cluster[axis])
+        if (cluster[axis] && shape->grid[axis] % cluster[axis])
             return PyUnicode_FromFormat("grid: expected a multiple of the cluster (%u, %u, %u), got (%u, %u, %u)",
-                                        SIZES(cluster), SIZES(launch->grid));
-    CUlaunchConfig config = {SIZES(launch->grid), SIZES(launch->block), launch->shared};
+                                        SIZES(cluster), SIZES(shape->grid));
+    CUlaunchConfig config = {SIZES(shape->grid), SIZES(shape->block), shape->shared};
     int most = 0;
     if (cluster[0] && CL_DRIVER(cuOccupancyMaxPotentialClusterSize, &most, self->function, &config) < 0)
         PyErr_Clear();
@@ -105,17 +105,17 @@ static PyObject *check_cluster(const refusal *self) {
 }
 
 static PyObject *check_cooperative(const refusal *self) {
-    const cl_launch *launch = self->launch;
+    const cl_shape *shape = self->shape;
     int each = 0;
-    if (launch->is_cooperative && CL_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, self->function,
-                                            (int)volume(launch->block), launch->shared) < 0)
+    if (shape->is_cooperative && CL_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, self->function,
+                                           (int)volume(shape->block), shape->shared) < 0)
         PyErr_Clear();
     unsigned most = (unsigned)each * device_fact(self, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    if (!exceeds(volume(launch->grid), most))
+    if (!exceeds(volume(shape->grid), most))
         return NULL;
     return PyUnicode_FromFormat("grid: the device holds at most %u of these blocks at once, as a cooperative launch "
                                 "needs, got %llu as (%u, %u, %u)",
-                                most, volume(launch->grid), SIZES(launch->grid));
+                                most, volume(shape->grid), SIZES(shape->grid));
 }
 
 static PyObject *find_reason(const cl_kernel *kernel, refusal *self, int status) {
@@ -138,8 +138,8 @@ static PyObject *find_reason(const cl_kernel *kernel, refusal *self, int status)
     return reason;
 }
 
-int cl_launch_failed(const cl_kernel *kernel, const cl_launch *launch, CUdevice device, int status) {
-    refusal self = {launch, NULL, device};
+int cl_launch_failed(const cl_kernel *kernel, const cl_shape *shape, CUdevice device, int status) {
+    refusal self = {shape, NULL, device};
     PyObject *reason = find_reason(kernel, &self, status);
     if (!PyErr_Occurred())
         cl_driver_failed_because("cuLaunchKernelEx", status, reason);

@@ -1,64 +1,19 @@
 /* Hands a launch to the driver: straight away, or after entering its context, raising limits and ordering streams. */
-#include "launch/launch.h"
+#include "launch/send.h"
 
 #include "launch/arrays/torch_tensors.h"
 
-constexpr int PORTABLE_CLUSTER_SIZE = 8;
-
-/* In place of a status: nothing was launched, since the launch has to be prepared first. */
-constexpr int NOT_PREPARED = -2;
-
-CL_INLINE bool has_large_clusters(const cl_launch *launch) {
-    return launch->cluster[0] &&
-           cl_times(cl_times(launch->cluster[0], launch->cluster[1]), launch->cluster[2]) > PORTABLE_CLUSTER_SIZE;
-}
-
-CL_INLINE bool is_prepared(const cl_kernel *kernel, const cl_launch *launch, CUdevice device) {
-    return (launch->arrays.device == device || launch->arrays.device == CL_ANY_DEVICE) &&
-           (unsigned)device < CL_KNOWN_DEVICES && launch->shared <= kernel->limits[device].shared &&
-           (!has_large_clusters(launch) || kernel->limits[device].allows_large_clusters);
-}
-
-/* The questions that tell where a CUkernel would run. They are asked while the GIL is released for the launch. */
-typedef struct {
-    typeof(&cuCtxGetDevice) get_device;
-    typeof(&cuCtxGetCurrent) get_context;
-    typeof(&cuStreamGetCtx) get_stream_context;
-} questions;
-
-CL_INLINE bool is_prepared_here(const cl_kernel *kernel, const cl_launch *launch, const questions *ask) {
-    CUstream stream = launch->arrays.ordering.stream;
-    CUcontext context = NULL, stream_context = NULL;
-    CUdevice device = 0;
-    if (ask->get_device(&device) || !is_prepared(kernel, launch, device))
-        return false;
-    return cl_is_default_stream(stream) ||
-           (!ask->get_context(&context) && !ask->get_stream_context(stream, &stream_context) &&
-            context == stream_context);
-}
-
-/* Returns the driver's status. With `ask`, that may be NOT_PREPARED. */
-CL_INLINE int send(const cl_kernel *kernel, const cl_launch *launch, const questions *ask) {
-    CUlaunchAttribute attributes[3], *next = attributes;
-    if (launch->cluster[0])
-        *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                      .value.clusterDim = {launch->cluster[0], launch->cluster[1], launch->cluster[2]}};
-    if (launch->is_cooperative)
-        *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
-    if (launch->is_programmatic)
-        *next++ = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                                      .value.programmaticStreamSerializationAllowed = 1};
-    CUlaunchConfig config = {launch->grid[0],  launch->grid[1],
-                             launch->grid[2],  launch->block[0],
-                             launch->block[1], launch->block[2],
-                             launch->shared,   launch->arrays.ordering.stream,
-                             attributes,       (unsigned)(next - attributes)};
+/* Returns the driver's status. With `ask`, that may be CL_NOT_PREPARED. */
+CL_INLINE int send(const cl_kernel *kernel, const cl_launch *launch, const cl_questions *ask) {
     auto launch_kernel = CL_FUNCTION(driver, cuLaunchKernelEx);
     if (CL_UNLIKELY(!launch_kernel))
         return CL_NOT_LOADED;
-    return CL_WITHOUT_GIL(ask && !is_prepared_here(kernel, launch, ask)
-                              ? NOT_PREPARED
-                              : (int)launch_kernel(&config, kernel->handle, launch->arguments, NULL));
+    CUdevice device = 0;
+    return CL_WITHOUT_GIL(
+        ask && !(cl_is_placed_here(ask, &launch->arrays, &device) &&
+                 cl_is_within_limits(kernel, &launch->shape, device))
+            ? CL_NOT_PREPARED
+            : cl_send(launch_kernel, kernel, &launch->shape, launch->arguments, launch->arrays.ordering.stream));
 }
 
 /* ---- Preparing ---- */
@@ -90,15 +45,15 @@ static int raise_shared_limit(const cl_kernel *kernel, CUdevice device, unsigned
     return set_attribute(kernel, device, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, *limit);
 }
 
-int cl_raise_limits(cl_kernel *kernel, const cl_launch *launch, CUdevice device) {
+int cl_raise_limits(cl_kernel *kernel, const cl_shape *shape, CUdevice device) {
     cl_kernel_limits unknown = {0}, *limits = device < CL_KNOWN_DEVICES ? &kernel->limits[device] : &unknown;
-    if (launch->shared > limits->shared) {
+    if (shape->shared > limits->shared) {
         int limit = 0;
-        if (raise_shared_limit(kernel, device, launch->shared, &limit) < 0)
+        if (raise_shared_limit(kernel, device, shape->shared, &limit) < 0)
             return -1;
         limits->shared = (unsigned)limit;
     }
-    if (has_large_clusters(launch) && !limits->allows_large_clusters) {
+    if (cl_has_large_clusters(shape) && !limits->allows_large_clusters) {
         if (set_attribute(kernel, device, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1) < 0)
             return -1;
         limits->allows_large_clusters = true;
@@ -106,22 +61,29 @@ int cl_raise_limits(cl_kernel *kernel, const cl_launch *launch, CUdevice device)
     return 0;
 }
 
-/* `status` is NOT_PREPARED, or the driver's refusal, which is then only explained. */
+int cl_check_device(const cl_kernel *kernel, const cl_launch_arrays *arrays, CUdevice *device) {
+    *device = kernel->device;
+    if (!kernel->context && CL_DRIVER(cuCtxGetDevice, device) < 0)
+        return -1;
+    if (arrays->device == *device || arrays->device == CL_ANY_DEVICE)
+        return 0;
+    return cl_refuse(PyExc_ValueError, "the arrays are on device %d, but the stream is on device %d", arrays->device,
+                     *device);
+}
+
+/* `status` is CL_NOT_PREPARED, or the driver's refusal, which is then only explained. */
 static int finish_in_context(cl_kernel *kernel, const cl_launch *launch, int status) {
     const cl_launch_arrays *arrays = &launch->arrays;
-    CUdevice device = kernel->device;
-    if (!kernel->context && CL_DRIVER(cuCtxGetDevice, &device) < 0)
+    CUdevice device;
+    if (cl_check_device(kernel, arrays, &device) < 0)
         return -1;
-    if (arrays->device != device && arrays->device != CL_ANY_DEVICE)
-        return cl_refuse(PyExc_ValueError, "the arrays are on device %d, but the stream is on device %d",
-                         arrays->device, device);
-    if (status == NOT_PREPARED) {
-        if (cl_raise_limits(kernel, launch, device) < 0 || cl_order_before(&arrays->ordering) < 0)
+    if (status == CL_NOT_PREPARED) {
+        if (cl_raise_limits(kernel, &launch->shape, device) < 0 || cl_order_before(&arrays->ordering) < 0)
             return -1;
         status = send(kernel, launch, NULL);
     }
     if (status != CUDA_SUCCESS)
-        return cl_launch_failed(kernel, launch, device, status);
+        return cl_launch_failed(kernel, &launch->shape, device, status);
     return cl_torch_note_writes(arrays) < 0 ? -1 : cl_order_after(&arrays->ordering);
 }
 
@@ -139,13 +101,13 @@ CL_INLINE int send_if_prepared(const cl_kernel *kernel, const cl_launch *launch)
     CUdevice device = launch->arrays.device;
     bool is_placed = kernel->context ||
                      (device != CL_ANY_DEVICE && !ordering->is_unvouched && !cl_is_default_stream(ordering->stream));
-    if (CL_UNLIKELY(cl_ordering_is_needed(ordering) || (is_placed && !is_prepared(kernel, launch, device))))
-        return NOT_PREPARED;
-    bool must_ask = !is_placed && (device != CL_ANY_DEVICE || launch->shared || has_large_clusters(launch));
-    questions ask;
-    if (must_ask && (!(ask.get_device = CL_FUNCTION(driver, cuCtxGetDevice)) ||
-                     !(ask.get_context = CL_FUNCTION(driver, cuCtxGetCurrent)) ||
-                     !(ask.get_stream_context = CL_FUNCTION(driver, cuStreamGetCtx))))
+    if (CL_UNLIKELY(cl_ordering_is_needed(ordering) ||
+                    (is_placed && !cl_is_within_limits(kernel, &launch->shape, device))))
+        return CL_NOT_PREPARED;
+    bool must_ask =
+        !is_placed && (device != CL_ANY_DEVICE || launch->shape.shared || cl_has_large_clusters(&launch->shape));
+    cl_questions ask;
+    if (must_ask && !cl_questions_load(&ask))
         return CL_NOT_LOADED;
     return send(kernel, launch, must_ask ? &ask : NULL);
 }
@@ -158,5 +120,5 @@ int cl_submit(cl_kernel *kernel, const cl_launch *launch) {
        launches nothing and says so, which spares every other launch the question. */
     bool is_misplaced = status == CUDA_ERROR_INVALID_CONTEXT || status == CUDA_ERROR_INVALID_HANDLE ||
                         status == CUDA_ERROR_CONTEXT_IS_DESTROYED;
-    return finish(kernel, launch, is_misplaced ? NOT_PREPARED : status);
+    return finish(kernel, launch, is_misplaced ? CL_NOT_PREPARED : status);
 }

@@ -71,6 +71,9 @@ class Driver:
     def cuInit(self, call):
         pass
 
+    def cuDriverGetVersion(self, call):
+        call.write(0, 13000)
+
     def cuDeviceGet(self, call):
         call.write(0, call[1])
 
@@ -180,16 +183,21 @@ class Driver:
         self.work.append("the host waits for all")
 
     def cuLaunchKernelEx(self, call):
-        assert call[1] in (FUNCTION, KERNEL)
         *shape, shared, stream, first, count = struct.unpack_from("7IPPI", call.read(0))
         size = call.fake.numbers["sizeof(CUlaunchAttribute)"]
         items = struct.iter_unpack(f"I4x3I{size - 20}x", ctypes.string_at(first, count * size))
         attributes = {key: tuple(value) for key, *value in items}
+        return self.launch(call[1], shape, shared, self.arguments_at(call[2]), attributes, stream)
+
+    def arguments_at(self, address):
+        places = (ctypes.c_void_p * len(self.sizes)).from_address(address)
+        return [ctypes.string_at(place, size) for place, size in zip(places, self.sizes, strict=True)]
+
+    def launch(self, handle, shape, shared, arguments, attributes, stream):
+        assert handle in (FUNCTION, KERNEL)
         context = self.stack[-1] if stream <= 2 else self.stream_contexts.get(stream, CONTEXT)
-        if not context or (call[1] == FUNCTION and context != CONTEXT):
+        if not context or (handle == FUNCTION and context != CONTEXT):
             return INVALID_HANDLE if context else INVALID_CONTEXT
-        places = (ctypes.c_void_p * len(self.sizes)).from_address(call[2])
-        arguments = [ctypes.string_at(place, size) for place, size in zip(places, self.sizes, strict=True)]
         numbers = [int.from_bytes(item, "little") for item in arguments]
         launch = {"shape": shape, "shared": shared, "stream": stream, "arguments": arguments, "numbers": numbers}
         self.launches.append(types.SimpleNamespace(**launch, attributes=attributes, context=context))
@@ -198,8 +206,8 @@ class Driver:
 
 
 @contextlib.contextmanager
-def modelled(fake_driver):
-    model = Driver()
+def modelled(fake_driver, kind=Driver):
+    model = kind()
     with fake_driver.answering(model) as model.calls:
         yield model
     assert not model.events

@@ -121,7 +121,7 @@ CL_INLINE int cl_array_check(cl_launch_arrays *arrays, const cl_kernel_parameter
         return cl_refuse(PyExc_ValueError, "the array has elements but no memory");
     cell->u = array->address;
     if (parameter->length)
-        cell[1].u = array->bits;
+        *cl_extent_of(cell) = (cl_extent){array->bits, array->element};
     return cl_check_alignment(parameter, array->address);
 }
 

@@ -39,9 +39,10 @@ CL_INLINE int describe(cl_launch_arrays *arrays, const cl_kernel_parameter *para
                        const cl_dlpack_tensor *tensor, cl_device_array *array) {
     array->address = (uintptr_t)tensor->data + tensor->byte_offset;
     array->device = tensor->device;
-    array->element = (parameter->element ? has_element(tensor, parameter->element) : !arrays->notes)
-                         ? parameter->element
-                         : element_of(tensor);
+    array->element =
+        (parameter->element ? has_element(tensor, parameter->element) : !arrays->notes && !parameter->length)
+            ? parameter->element
+            : element_of(tensor);
     array->bits = (uint64_t)tensor->bits * tensor->lanes;
     if (CL_UNLIKELY(array->is_padded)) {
         array->element = NULL;

@@ -199,7 +199,7 @@ static int describe_cupy(PyObject *object, bool needs_element, cl_device_array *
 int cl_read_cupy(cl_launch_arrays *arrays, const cl_kernel_parameter *parameter, const cl_protocol *Py_UNUSED(protocol),
                  PyObject *object, cl_value *cell) {
     cl_device_array array = {};
-    if (describe_cupy(object, parameter->element || arrays->notes, &array) < 0 ||
+    if (describe_cupy(object, parameter->element || parameter->length || arrays->notes, &array) < 0 ||
         read_cupy_layout(arrays, parameter, object, &array) < 0 || cl_array_check(arrays, parameter, &array, cell) < 0)
         return -1;
     return add_cupy_stream(arrays);

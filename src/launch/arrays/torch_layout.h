@@ -28,4 +28,14 @@ CL_INLINE const cl_torch_layout *cl_torch_layout_get(void) {
 /* The TensorImpl, if the layout is known: a Python tensor's first member is an at::Tensor, which points at it. */
 CL_INLINE const uint64_t *cl_torch_words(PyObject *tensor) { return *(const uint64_t **)(tensor + 1); }
 
+/* The memory that a tensor has. `resize_`, `set_` and assigning `.data` can replace it, and free the old. */
+typedef struct {
+    uint64_t data, size;
+} cl_torch_memory;
+
+CL_INLINE cl_torch_memory cl_torch_memory_of(const cl_torch_layout *where, PyObject *tensor) {
+    const uint64_t *storage = (const uint64_t *)cl_torch_words(tensor)[where->storage];
+    return storage ? (cl_torch_memory){storage[where->data], storage[where->size]} : (cl_torch_memory){};
+}
+
 #endif

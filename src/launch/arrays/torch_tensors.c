@@ -60,3 +60,20 @@ int cl_torch_raise_versions(PyObject *const *tensors, Py_ssize_t count) {
             return -1;
     return where ? 0 : -1;
 }
+
+int cl_torch_may_trace(void) {
+    static PyObject *_Atomic variables;
+    PyObject *known = variables, *flag = NULL;
+    if (!known) {
+        int found = cl_is_imported(CL_NAME("torch"));
+        if (found <= 0 ||
+            (found = cl_get_imported(CL_NAME("torch.utils._python_dispatch"), CL_NAME("__dict__"), &known)) <= 0)
+            return found;
+        known = cl_publish(&variables, known);
+    }
+    PyObject *name = CL_NAME("_is_in_torch_dispatch_mode");
+    if (!name || PyDict_GetItemRef(known, name, &flag) < 0)
+        return -1;
+    Py_XDECREF(flag);
+    return flag != Py_False;
+}

@@ -19,4 +19,7 @@ CL_INLINE int cl_torch_note_writes(const cl_launch_arrays *arrays) {
     return arrays->written_count ? cl_torch_raise_versions(arrays->written, arrays->written_count) : 0;
 }
 
+/* Whether any thread is inside one of torch's dispatch modes, as its tracers are: 1, 0 or -1. */
+int cl_torch_may_trace(void);
+
 #endif

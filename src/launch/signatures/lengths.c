@@ -107,7 +107,7 @@ CL_INLINE int evaluate(const cl_kernel_parameters *all, void *const *arguments, 
 
 CL_INLINE int check(const cl_kernel_parameters *all, void *const *arguments, Py_ssize_t index) {
     const cl_kernel_parameter *parameter = &all->items[index];
-    uint64_t bits = ((const cl_value *)arguments[index])[1].u, needed = 0;
+    uint64_t bits = cl_extent_of(arguments[index])->bits, needed = 0;
     uint64_t each = parameter->element ? cl_element_bits(parameter->element) : 8;
     if (bits == CL_UNKNOWN)
         return 0;

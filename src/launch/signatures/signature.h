@@ -34,6 +34,14 @@ static inline unsigned cl_element_bits(const cl_element *element) {
     return element->is_packed ? 4 : 8 * element->type.size;
 }
 
+/* What an array tells about its size, for a pointer with a length. */
+typedef struct {
+    uint64_t bits;             /* CL_UNKNOWN for an address */
+    const cl_element *element; /* NULL if it has none that we know */
+} cl_extent;
+
+static inline cl_extent *cl_extent_of(void *cell) { return (cl_extent *)((cl_value *)cell + 1); }
+
 /* One step of a length, in postfix order. */
 typedef struct {
     enum { CL_STEP_END, CL_STEP_NUMBER, CL_STEP_PARAMETER, CL_STEP_PLUS, CL_STEP_TIMES } kind;
@@ -45,7 +53,7 @@ typedef struct {
     uint8_t passing;
     bool is_const, is_strided;
     uint32_t size;   /* 0 for a struct, until the kernel has told its size */
-    uint32_t offset; /* in a launch's block of arguments. After a pointer with a length come its array's bits */
+    uint32_t offset; /* in a launch's block of arguments. After a pointer with a length comes a cl_extent */
     uint32_t position;
     uint32_t alignment; /* of a pointer's address */
     cl_step *length;    /* NULL without one */

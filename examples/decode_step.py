@@ -1,6 +1,7 @@
-"""One layer's decode step in bf16, from kernels whose types come from their source, plain and under torch.compile."""
+"""One layer's decode step in bf16, from kernels whose types come from their source, plain, compiled and batched."""
 
 from pathlib import Path
+from typing import Any
 
 import culean
 import torch  # type: ignore[import-not-found, unused-ignore]
@@ -22,16 +23,49 @@ into, out_of, up, down = (
 )
 
 
+def run_layer(x: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, position: Any, stream: Any = None) -> None:
+    y, qkv, hidden = torch.empty_like(x), x.new_empty(3 * WIDTH), x.new_empty(4 * WIDTH)
+    norm(1, THREADS, x, gain, y, WIDTH, stream=stream)
+    project(3 * WIDTH, THREADS, into, y, qkv, WIDTH, stream=stream)
+    attend(HEADS, THREADS, qkv, keys, values, y, position, stream=stream)
+    project_and_add(WIDTH, THREADS, out_of, y, x, WIDTH, stream=stream)
+    norm(1, THREADS, x, gain, y, WIDTH, stream=stream)
+    project_with_silu(4 * WIDTH, THREADS, up, y, hidden, WIDTH, stream=stream)
+    project_and_add(WIDTH, THREADS, down, hidden, x, 4 * WIDTH, stream=stream)
+
+
 def step(token: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, position: int) -> torch.Tensor:
-    x, y, qkv, hidden = token.clone(), torch.empty_like(token), token.new_empty(3 * WIDTH), token.new_empty(4 * WIDTH)
-    norm(1, THREADS, x, gain, y, WIDTH)
-    project(3 * WIDTH, THREADS, into, y, qkv, WIDTH)
-    attend(HEADS, THREADS, qkv, keys, values, y, position)
-    project_and_add(WIDTH, THREADS, out_of, y, x, WIDTH)
-    norm(1, THREADS, x, gain, y, WIDTH)
-    project_with_silu(4 * WIDTH, THREADS, up, y, hidden, WIDTH)
-    project_and_add(WIDTH, THREADS, down, hidden, x, 4 * WIDTH)
+    run_layer(x := token.clone(), keys, values, position)
     return x
+
+
+batch = culean.Batch()
+
+
+def batched_step(token: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, position: int) -> torch.Tensor:
+    """The Python code runs each time, and its launches go out as one graph."""
+    with batch:
+        run_layer(x := token.clone(), keys, values, position, batch)
+    return x
+
+
+class ReplayedStep:
+    """The Python code runs once. Later steps change three Slots."""
+
+    def __init__(self) -> None:
+        self.batch, self.slots = culean.Batch(), [culean.Slot[Any]() for _ in range(3)]
+
+    def __call__(self, token: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, position: int) -> torch.Tensor:
+        source, result, place = self.slots
+        source.value, result.value, place.value = token, torch.empty_like(token), position
+        if position:
+            self.batch.replay()
+        else:
+            with self.batch:
+                self.batch.copy(x := torch.empty_like(token), source)
+                run_layer(x, keys, values, place, self.batch)
+                self.batch.copy(result, x)
+        return result.value
 
 
 def with_torch(tokens: torch.Tensor) -> torch.Tensor:
@@ -46,7 +80,9 @@ def with_torch(tokens: torch.Tensor) -> torch.Tensor:
 def main() -> None:
     print("norm:", norm.signature)
     tokens = torch.randn(TOKENS, WIDTH).bfloat16()
-    for way, function in ("plain", step), ("compiled", torch.compile(step, fullgraph=True)):
+    compiled_step = torch.compile(step, fullgraph=True)
+    ways = {"plain": step, "compiled": compiled_step, "batched": batched_step, "replayed": ReplayedStep()}
+    for way, function in ways.items():
         keys, values = torch.zeros_like(tokens), torch.zeros_like(tokens)
         results = [function(token, keys, values, position) for position, token in enumerate(tokens)]
         torch.testing.assert_close(torch.stack(results).float(), with_torch(tokens), atol=0.05, rtol=0.02)

@@ -1,4 +1,4 @@
-"""Runs the examples, and the code in docs/kernel.md, as a user would."""
+"""Runs the examples, and the code in the pages on kernels, as a user would."""
 
 import re
 import shutil
@@ -34,7 +34,8 @@ def test_decode_step():
     pytest.importorskip("torch")
     signature, *verdicts = run("decode_step.py").splitlines()
     assert signature == "norm: const *bf16, const *bf16, *bf16, i32"
-    assert verdicts == [f"The {way} step agrees with torch over 16 tokens." for way in ("plain", "compiled")]
+    ways = "plain", "compiled", "batched", "replayed"
+    assert verdicts == [f"The {way} step agrees with torch over 16 tokens." for way in ways]
 
 
 def test_graph_replay():
@@ -60,7 +61,8 @@ def test_mpi_shared_memory():
     assert output == "3 ranks wrote [1, 2, 3] into rank 0's memory.\n"
 
 
-def test_the_code_in_the_kernel_page():
+@pytest.mark.parametrize("page", ["kernel", "batch"])
+def test_the_code_in_a_page(page):
     pytest.importorskip("torch")
-    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/kernel.md").read_text(encoding="utf-8"), re.S))
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"), re.S))
     assert python(code).stdout.splitlines() == re.findall(r"print\(.*\)  # (.*)", code) != []

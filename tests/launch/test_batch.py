@@ -184,7 +184,7 @@ def test_a_bad_argument_raises_at_its_line_and_an_exception_submits_nothing(mode
             kernel(1, 1, Torch(), Slot(5), stream=batch)
         with pytest.raises(TypeError, match="cooperative: expected a bool, got a Slot"):
             kernel(1, 1, Torch(), 1, stream=batch, cooperative=Slot(True))
-        with pytest.raises(ValueError, match="on device 1.*got one on device 0"):
+        with pytest.raises(ValueError, match=r"on device 1.*got one on device 0"):
             kernel(1, 1, Torch(device=(2, 0)), 1, stream=batch)
         kernel(1, 1, Torch(), 2, stream=batch)
     with pytest.raises(TypeError, match="argument 2"):

@@ -224,7 +224,8 @@ def test_nor_does_it_crash_nvrtc_as_it_lists_the_headers(tmp_path, obstacle):
             raise OSError(28, "No space left on device")
         culean.compile("#include <cuda_fp16.h>", arch="sm_90")
         {obstacle}
-        print(culean.compile('#include "a.h"\\n{KERNEL}', arch="sm_90", headers={{"a.h": "typedef int T;"}}).signature("f"))
+        program = culean.compile('#include "a.h"\\n{KERNEL}', arch="sm_90", headers={{"a.h": "typedef int T;"}})
+        print(program.signature("f"))
     """
     assert python(code, CULEAN_CACHE=str(tmp_path)).stdout == "i32\n"
 

@@ -1,4 +1,4 @@
-"""The manual's Python runs, and its links lead somewhere. gpu/test_examples.py runs the code of kernel.md."""
+"""The manual's Python runs, and its links lead somewhere. gpu/test_examples.py runs the code that needs a GPU."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ BLOCKS = {
     f"{page.name} {index}": code
     for page in PAGES
     for index, code in enumerate(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
-    if page.name != "kernel.md"
+    if page.name not in ("kernel.md", "batch.md")
 }
 
 

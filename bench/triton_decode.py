@@ -2,12 +2,15 @@
 # mypy: ignore-errors
 # ruff: noqa: ANN001, ANN201
 
+import importlib
+
 import torch
 import triton
 import triton.language as tl
 
-from examples.decode_step import HEADS, THREADS, WIDTH, down, gain, into, out_of, up
-
+layer = importlib.import_module("examples.decode_step")
+HEADS, THREADS, WIDTH = layer.HEADS, layer.THREADS, layer.WIDTH
+gain, into, out_of, up, down = layer.gain, layer.into, layer.out_of, layer.up, layer.down
 STORE, ADD, SILU = range(3)
 
 

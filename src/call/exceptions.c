@@ -90,9 +90,12 @@ static int create_classes(cl_module *module) {
     while (module->errors[count].name)
         count++;
     PyObject **classes = (PyObject **)PyMem_RawCalloc(count + 1, sizeof(PyObject *));
-    PyObject *base = classes ? derive(module->error_name, "Base of this module's exceptions.", module->error_slots,
-                                      (PyObject *)&cl_status_error_type)
-                             : PyErr_NoMemory();
+    if (!classes) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    PyObject *base = derive(module->error_name, "Base of this module's exceptions.", module->error_slots,
+                            (PyObject *)&cl_status_error_type);
     PyObject *capsule = base ? PyCapsule_New(module, table_key, NULL) : NULL;
     bool failed = !capsule || PyObject_SetAttrString(base, table_key, capsule) < 0;
     Py_XDECREF(capsule);
@@ -102,7 +105,7 @@ static int create_classes(cl_module *module) {
         failed = !(classes[i] = is_base ? Py_NewRef(base) : derive(error->name, error->doc, NULL, base));
     }
     if (failed) {
-        for (size_t i = 0; classes && i < count; i++)
+        for (size_t i = 0; i < count; i++)
             Py_XDECREF(classes[i]);
         PyMem_RawFree((void *)classes);
         Py_XDECREF(base);

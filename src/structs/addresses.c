@@ -54,7 +54,7 @@ static cl_place place_of(char *address, size_t size) {
     place.kept = Py_XNewRef(owner ? place.kept : outside);
     Py_END_CRITICAL_SECTION();
     /* Without the GIL every struct that has pointers has its ledger. */
-    if (CL_HAS_GIL && !place.kept) {
+    if (CL_HAS_GIL && owner && !place.kept) {
         Py_INCREF(owner);
         if (cl_struct_expect_holds(owner) == 0)
             place = (cl_place){address, Py_NewRef(owner->kept), owner->offset};

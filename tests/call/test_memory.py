@@ -34,8 +34,9 @@ def test_no_call_or_member_leaks_or_hides_a_failed_allocation(library):
     assert summary["failures"] > 100
 
 
-def test_no_launch_hides_a_failed_allocation():
-    summary = run("culean", memory.every_launch)
+@pytest.mark.parametrize("scenario", [memory.every_launch, memory.every_batch])
+def test_no_launch_hides_a_failed_allocation(scenario):
+    summary = run("culean", scenario)
     assert summary["faults"] == []
     assert summary["failures"] > 100
 

@@ -20,7 +20,7 @@ needs_free_threading = pytest.mark.skipif(
 @pytest.mark.parametrize(
     "scenario",
     "first_imports first_calls results_are_not_shared list_member pointer_member nested_and_written text_member "
-    "callback_members changing_list one_kernel one_destroy_wins".split(),
+    "callback_members changing_list one_kernel one_destroy_wins shared_batch".split(),
 )
 def test_sixteen_threads_get_right_answers_or_clean_refusals(scenario):
     # The debugging allocator overwrites what is freed.

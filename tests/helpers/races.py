@@ -1,6 +1,7 @@
 """Scenarios in which 16 threads share something. Each runs in a process of its own, and asserts what it saw."""
 
 import collections
+import contextlib
 import copy
 import ctypes
 import importlib
@@ -289,3 +290,28 @@ def one_destroy_wins():
 
     for program in [nvvm.create_program() for _ in range(20)]:
         assert sum(together(lambda _, program=program: destroy(program))) == 1
+
+
+def shared_batch():
+    """Threads that fight over one are refused, and each step that gets through is whole."""
+    import batch_support
+    import culean
+    import launch_support
+
+    def step(number):
+        n.value = number
+        with contextlib.suppress(RuntimeError), batch:
+            for at in range(3):
+                kernel(1, 1, at, n, stream=batch)
+
+    def attempt(action):
+        with contextlib.suppress(RuntimeError):
+            action()
+
+    with launch_support.modelled(fake.load("driver"), batch_support.Graphs) as model:
+        kernel, batch, n = model.program_kernel("u64, u64"), culean.Batch(), culean.Slot(1)
+        hammer(step, step, lambda _: attempt(batch.replay), lambda number: number > 1 or attempt(batch.clear))
+        step(1)
+        batch.clear()
+    assert [launch.numbers[0] for launch in model.launches] == [0, 1, 2] * max(1, len(model.launches) // 3)
+    assert not model.graphs

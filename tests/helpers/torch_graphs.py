@@ -1,5 +1,6 @@
 """Scenarios for torch's tracers. Each takes `axpy`, a kernel for y = a * x + y over n floats, and a device's name."""
 
+import culean
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
@@ -139,9 +140,25 @@ def a_mode_that_only_watches_changes_nothing(axpy, device):
     assert y.tolist() == [2] * 8
 
 
+def a_batch_is_never_dropped(axpy, device):
+    batch, y = culean.Batch(), torch.zeros(8, device=device)
+
+    def step(x):
+        with batch:
+            axpy(1, 32, 1.0, x + 1, y, 8, stream=batch)
+        batch.replay()
+        return y + 1
+
+    assert torch.compile(step, backend="aot_eager")(torch.ones_like(y)).tolist() == [5] * 8
+    with pytest.raises(ValueError, match="cannot record a batch"):
+        make_fx(lambda x: batch.replay() or x + 1)(y)
+    with pytest.raises(ValueError, match="cannot record this launch"):
+        make_fx(step)(y)
+
+
 COMPILED = whole_graph, writes_to_inputs_and_views, in_a_module_with_gradients, still_checked
 COMPILED += (
     a_strided_tensor_keeps_its_layout,
     what_cannot_be_recorded_breaks_the_graph,
 )
-SCENARIOS = (*COMPILED, make_fx_records, a_mode_that_only_watches_changes_nothing)
+SCENARIOS = (*COMPILED, make_fx_records, a_mode_that_only_watches_changes_nothing, a_batch_is_never_dropped)

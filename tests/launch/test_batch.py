@@ -4,6 +4,7 @@ import copy
 import gc
 import pickle
 import struct
+import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -371,6 +372,20 @@ def test_a_cycle_through_it_is_collected(model, kernel):
     x, slot = weakref.ref(x), None
     gc.collect()
     assert (x(), model.executables) == (None, {})
+
+
+def test_steps_leave_no_reference_behind(model, kernel):
+    x, slot = Torch(), Slot(1)
+    counts = list(map(sys.getrefcount, (x, slot, kernel)))
+    for batch in Batch(), Batch(5):
+        for _ in range(3):
+            step(batch, kernel, x, (slot, 2, 3), (slot, 1), shared=slot)
+            batch.replay()
+        with pytest.raises(TypeError):
+            step(batch, kernel, x, (slot, None), (slot, 1))
+        batch.clear()
+    gc.collect()
+    assert list(map(sys.getrefcount, (x, slot, kernel))) == counts
 
 
 def test_a_copy_starts_empty_and_a_slots_has_its_value(model, batch, kernel):

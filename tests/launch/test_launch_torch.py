@@ -9,9 +9,9 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="n
 
 # In a process of its own, since the other tests put a stand-in in torch's place.
 PRELUDE = """
-import fake, launch_support, pytest, torch
+import batch_support, fake, launch_support, pytest, torch
 from torch._subclasses.fake_tensor import FakeTensorMode
-with launch_support.modelled(fake.load("driver")) as model:
+with launch_support.modelled(fake.load("driver"), batch_support.Graphs) as model:
     model.memory, model.cuGetProcAddress = (1, 0, 0), lambda call: 500  # torch's own runtime finds no driver
     read, write = model.kernel("const strided *void"), model.kernel("strided *void")
     def refused(tensor, words, kernel=read):
@@ -94,6 +94,22 @@ def test_a_read_only_wrapper_needs_a_const_pointer():
     class Plain(torch.Tensor):
         pass
     assert accepted(x.as_subclass(Plain), write) == x.data_ptr()
+    """)
+
+
+def test_a_batch_follows_a_tensor_whose_memory_is_replaced():
+    run("""
+    import culean
+    with culean.Batch(80) as batch:
+        write(1, 1, x, stream=batch)
+        x.resize_(10**6)
+    assert (model.launches[-1].numbers, x._version) == ([x.data_ptr()], 2)
+    x.data = torch.ones(3)
+    batch.replay()
+    assert model.launches[-1].numbers == [x.data_ptr()]
+    x.untyped_storage().resize_(0)
+    pytest.raises(ValueError, batch.replay)
+    batch.clear()
     """)
 
 

@@ -27,7 +27,7 @@
     X(cuThreadExchangeStreamCaptureMode)
 
 typedef struct {
-#define X(name) typeof(&(name)) name;
+#define X(name) typeof(&(name)) name; // NOLINT(bugprone-macro-parentheses): it declares
     CL_BATCH_FUNCTIONS(X)
 #undef X
     cl_questions ask;

@@ -7,11 +7,13 @@ constexpr unsigned MOST_FAILURES = 3;
 constexpr unsigned MOST_MISSES = 4;
 
 /* Goes through the entries that have blocks, beside their nodes. */
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares
 #define FOR_EACH(entry, node, recording, graph)                                                                        \
     auto node = &(graph)->nodes[0];                                                                                    \
     for (cl_entry *entry = (recording)->entries, *end = entry + (recording)->entry_count; entry != end;                \
          node += cl_has_blocks(&entry->shape), entry++)                                                                \
         if (cl_has_blocks(&entry->shape))
+// NOLINTEND(bugprone-macro-parentheses)
 
 cl_graph *cl_graph_new(const cl_recording *recording, size_t count) {
     cl_graph *self = PyMem_Calloc(1, sizeof *self + count * sizeof(cl_node) + recording->byte_count);

@@ -9,6 +9,7 @@ import random
 import sys
 import warnings
 
+import batch_support
 import culean
 import fake
 import launch_support as support
@@ -180,6 +181,29 @@ def every_launch():
         with pytest.raises(culean.CudaError):
             kernel(1, 1, *values)
         audit.starve("a failing launch", kernel, 1, 1, *values)
+    return audit.summary()
+
+
+def every_batch():
+    def steps(stream, kernel, array):
+        batch, x, n = culean.Batch(stream), culean.Slot(array), culean.Slot(1)
+        for _ in range(2):
+            # Not a `with`, which in some Pythons starts again without end when it cannot allocate.
+            batch.__enter__()
+            kernel([n, 1], 1, x, array, x, n, 1, stream=batch, shared=n)
+            batch.fill(x, n)
+            batch.copy(array, x)
+            batch.__exit__(None, None, None)
+        batch.replay()
+
+    audit, stand_in = Audit(), fake.load("driver")
+    support.install_libraries(pytest.MonkeyPatch())
+    with support.modelled(stand_in, batch_support.Graphs) as model, hooked(stand_in, "shield"):
+        kernel = model.program_kernel(batch_support.SIGNATURE)
+        for stream, kind in (None, support.Cupy), (5, support.Interface), (None, support.Capsule):
+            audit.starve(f"a batch of {kind.__name__}", steps, stream, kernel, _settled(kind("int32")))
+        gc.collect()
+        audit.faults += ["a graph is left"] * bool(model.graphs)
     return audit.summary()
 
 

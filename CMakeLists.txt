@@ -4,14 +4,19 @@ project(culean LANGUAGES C)
 
 option(CULEAN_INLINE_CALLS "Inline the call routine: 5 to 15 ns less a call, for three times the build time" ON)
 option(CULEAN_WERROR "Treat warnings as errors" OFF)
+set(CULEAN_OLDEST_GCC 16 CACHE STRING "Lower only for a cross compiler that has no such version yet")
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+# The target's, where that is not the interpreter's.
+if(SKBUILD_SOABI)
+  set(Python_SOABI ${SKBUILD_SOABI})
+endif()
 # src/platform reads CPython's internals, which any release may change.
 if(Python_VERSION VERSION_GREATER_EQUAL 3.16)
   message(FATAL_ERROR "culean has not been tested on Python ${Python_VERSION}. Use 3.11 to 3.15, or a newer culean.")
 endif()
-if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16)
-  message(FATAL_ERROR "culean needs GCC 16 or later, and ${CMAKE_C_COMPILER} is ${CMAKE_C_COMPILER_VERSION}. Set CC to a newer one.")
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS CULEAN_OLDEST_GCC)
+  message(FATAL_ERROR "culean needs GCC ${CULEAN_OLDEST_GCC} or later, and ${CMAKE_C_COMPILER} is ${CMAKE_C_COMPILER_VERSION}. Set CC to a newer one.")
 endif()
 include(CheckCSourceCompiles)
 include(CheckIPOSupported)
@@ -122,6 +127,10 @@ foreach(library IN LISTS libraries)
   add_custom_target(generate_${library} DEPENDS ${generated}/${library}.stamp)
 endforeach()
 
+# The wheel has NVIDIA's static cudart, and text from its headers.
+foreach(package licence IN ZIP_LISTS licensed licences)
+  install(FILES ${licence} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/${package})
+endforeach()
 install(FILES python/culean.pth DESTINATION .)
 install(DIRECTORY python/culean DESTINATION . PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ${generated}/culean DESTINATION .)

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 BUILD := build/$(notdir $(VENV))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: example test sanitize coverage bench lint format install
+.PHONY: example test sanitize coverage bench lint format install wheels test-aarch64
 
 example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
@@ -21,6 +21,16 @@ test: install $(VENV)/test.done $(VENV)/releases.done $(VENV)/dependants.done
 
 bench: install $(VENV)/test.done
 	$(BIN)/python -m bench $(ARGS)
+
+# Both need micromamba, on x86-64 Linux. PYTHONS="3.12 3.14t" asks for other versions than 3.13.
+wheels: $(VENV)/build.done $(VENV)/wheels.done
+	$(BIN)/python tools/platforms.py wheels
+
+test-aarch64: $(VENV)/build.done $(VENV)/wheels.done
+	$(BIN)/python tools/platforms.py test aarch64 -n auto $(or $(ARGS),$(EMULATED))
+
+EMULATED = tests/structs tests/values tests/launch tests/libraries $(wildcard tests/reference/test_compare_*) \
+	tests/call/test_callback_threads.py
 
 INSTALL = $(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --force-reinstall
 

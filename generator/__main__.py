@@ -20,7 +20,7 @@ from .model.cython import build_cython
 from .model.library import build_library
 from .parse.ctype import GeneratorError
 from .parse.rules import Rules, libraries
-from .parse.toolkits import MAJORS, Toolkit
+from .parse.toolkits import MAJORS, Toolkit, licences
 
 _FILLED = '"""{}"""\n\n__import__("culean._engine")._engine.fill(globals())\n'
 
@@ -36,6 +36,7 @@ def _versions(name: str) -> list[Library]:
 
 def plan() -> dict[str, str]:
     variables: dict[str, Iterable[object]] = {"libraries": libraries(), "majors": MAJORS}
+    variables |= {"licensed": (found := licences()), "licences": found.values()}
     served = []
     for name in libraries():
         rules = Rules(name)

@@ -2,10 +2,13 @@
 
 import functools
 import hashlib
+import importlib.metadata
 import importlib.util
 import os
+import re
 import shlex
 import subprocess
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +32,20 @@ def _wheel(name: str) -> Path:
         if any(Path(location, name, "include").glob("*.h")):
             return Path(location, name)
     raise GeneratorError(f"nvidia/{name}/include is missing: install the build requirements in pyproject.toml")
+
+
+def licences() -> dict[str, Path]:
+    """The licence file of each of NVIDIA's wheels that the build reads."""
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["build-system"]["requires"]
+    found = {}
+    for name in (item.partition("==")[0] for item in required if item.startswith("nvidia-")):
+        files = [
+            file for file in importlib.metadata.files(name) or () if re.search(r"(?i)info/.*licen", file.as_posix())
+        ]
+        if not files:
+            raise GeneratorError(f"{name} has no licence file, which culean's wheel has to carry")
+        found[name] = Path(files[0].locate())
+    return found
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@
 #define CL_WITHOUT_GIL(...)                                                                                            \
     ({                                                                                                                 \
         PyThreadState *released_thread = PyEval_SaveThread();                                                          \
-        auto released_value = (__VA_ARGS__);                                                                           \
+        typeof(__VA_ARGS__) released_value = (__VA_ARGS__);                                                            \
         PyEval_RestoreThread(released_thread);                                                                         \
         released_value;                                                                                                \
     })

@@ -3,3 +3,6 @@
 
 typedef unsigned int GLenum;
 typedef unsigned int GLuint;
+
+/* On Arm, cuda_gl_interop.h includes nothing, and takes this as the sign that its caller has. */
+#define GL_VERSION 0x1F02

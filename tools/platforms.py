@@ -49,7 +49,7 @@ def conda(name: str, platform: str, *packages: str) -> Path:
 
 
 def requirements(*groups: str) -> list[str]:
-    command = [sys.executable, ROOT / "tools/requirements.py", *groups]
+    command = [sys.executable, str(ROOT / "tools/requirements.py"), *groups]
     return subprocess.check_output(command, text=True).splitlines()
 
 

@@ -4,6 +4,7 @@ NVRTC crashes if it cannot write that trace. So the file is a link to memory, wh
 """
 
 import contextlib
+import ctypes
 import os
 import resource
 import tempfile
@@ -20,6 +21,14 @@ _FIRST_TO_LIST = (13, 0)
 _BUILT_IN = "__nv_nvrtc_builtin_header.h"
 
 
+def _memory_file() -> int:
+    """Not os.memfd_create, which a Python that was built for an old glibc lacks, as conda's does."""
+    descriptor: int = ctypes.CDLL(None).memfd_create(b"culean", 1)  # MFD_CLOEXEC
+    if descriptor < 0:
+        raise OSError("no file in memory could be made")
+    return descriptor
+
+
 class Listing(contextlib.ExitStack):
     """Where it is not wanted or not possible, compilations go without it."""
 
@@ -30,7 +39,7 @@ class Listing(contextlib.ExitStack):
         if is_wanted and is_unlimited and nvrtc.nvrtcVersion()[1:] >= _FIRST_TO_LIST:
             with contextlib.suppress(OSError):
                 stem = os.path.join(self.enter_context(tempfile.TemporaryDirectory(prefix="culean-")), "trace")
-                self.callback(os.close, memory := os.memfd_create("culean"))
+                self.callback(os.close, memory := _memory_file())
                 os.symlink(f"/proc/self/fd/{memory}", f"{stem}.json")
                 os.close(os.open(f"{stem}.json", os.O_WRONLY))
                 self._file, self._options = f"{stem}.json", [f"--fdevice-time-trace={stem}"]

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 BUILD := build/$(notdir $(VENV))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: example test sanitize coverage bench lint format install wheels test-aarch64
+.PHONY: example test sanitize coverage bench lint format install wheels test-aarch64 test-windows
 
 example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
@@ -26,8 +26,8 @@ bench: install $(VENV)/test.done
 wheels: $(VENV)/build.done $(VENV)/wheels.done
 	$(BIN)/python tools/platforms.py wheels
 
-test-aarch64: $(VENV)/build.done $(VENV)/wheels.done
-	$(BIN)/python tools/platforms.py test aarch64 -n auto $(or $(ARGS),$(EMULATED))
+test-aarch64 test-windows: test-%: $(VENV)/build.done $(VENV)/wheels.done
+	$(BIN)/python tools/platforms.py test $* -n auto $(or $(ARGS),$(EMULATED))
 
 EMULATED = tests/structs tests/values tests/launch tests/libraries $(wildcard tests/reference/test_compare_*) \
 	tests/call/test_callback_threads.py
@@ -67,7 +67,7 @@ lint: install $(VENV)/test.done $(VENV)/lint.done
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
-	find src api -name '*.c' | xargs -n 4 -P "$$(nproc)" $(BIN)/clang-tidy --quiet -p $(BUILD)
+	find src api -name '*.c' ! -name '*_windows.c' | xargs -n 4 -P "$$(nproc)" $(BIN)/clang-tidy --quiet -p $(BUILD)
 
 format: $(VENV)/lint.done
 	$(BIN)/ruff format .

@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from served import MAJOR
+from served import IS_WINDOWS, MAJOR
 
 # What `make sanitize` leaves out.
 _NOT_SANITIZED = (
@@ -53,7 +53,7 @@ def pytest_terminal_summary(terminalreporter, config):
 def culean_is_under_test():
     import cuda.bindings
 
-    assert "/culean/site/" in cuda.bindings.__path__[0]
+    assert "/culean/site/" in Path(cuda.bindings.__path__[0]).as_posix()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -61,7 +61,10 @@ def own_cache(tmp_path_factory):
     """Workers share it, and with it the headers that NVRTC unpacks."""
     with pytest.MonkeyPatch.context() as patch:
         base = tmp_path_factory.getbasetemp()
-        patch.setenv("XDG_CACHE_HOME", str(base.parent if "PYTEST_XDIST_WORKER" in os.environ else base))
+        patch.setenv(
+            "LOCALAPPDATA" if IS_WINDOWS else "XDG_CACHE_HOME",
+            str(base.parent if "PYTEST_XDIST_WORKER" in os.environ else base),
+        )
         patch.delenv("CULEAN_CACHE", raising=False)
         yield
 

@@ -21,8 +21,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / "build/platforms"
 GLIBC = 28
-# By machine: conda's name for it, and the newest GCC that conda-forge has for it.
-MACHINES = {"x86_64": ("linux-64", 16), "aarch64": ("linux-aarch64", 15)}
+# The extension modules' imports that every Windows with Python has.
+WINDOWS_DLLS = re.compile(r"(?i)kernel32\.dll|api-ms-win-crt-.*|python3\d+t?\.dll")
 
 
 def run(*command: object, **settings: object) -> None:
@@ -41,11 +41,11 @@ def once(folder: Path, *command: object) -> Path:
     return folder
 
 
-def conda(name: str, platform: str, *packages: str) -> Path:
+def conda(folder: Path, platform: str, *packages: str) -> Path:
     if not shutil.which("micromamba"):
         sys.exit("micromamba is missing. It fetches the compilers and Pythons: see https://mamba.readthedocs.io")
     options = "--yes", "--quiet", "--no-pyc", "--channel=conda-forge", f"--platform={platform}"
-    return once(HOME / name, "micromamba", "create", *options, f"--prefix={HOME / name}", *packages)
+    return once(folder, "micromamba", "create", *options, f"--prefix={folder}", *packages)
 
 
 def requirements(*groups: str) -> list[str]:
@@ -53,82 +53,174 @@ def requirements(*groups: str) -> list[str]:
     return subprocess.check_output(command, text=True).splitlines()
 
 
+def pip_command(python: str) -> list[str]:
+    """On this machine's Python of that version."""
+    return [sys.executable, "-m", "pip", f"--python={Linux(python).prefix()}/bin/python", "--quiet"]
+
+
 @dataclass(frozen=True)
-class Target:
-    machine: str
+class Linux:
     python: str
+
+    machine, conda_platform = "x86_64", "linux-64"
+    gcc = 16  # the newest that conda-forge has for it
 
     @property
     def tag(self) -> str:
         return f"manylinux_2_{GLIBC}_{self.machine}"
 
+    def folder(self, name: str) -> Path:
+        return HOME / f"{self.conda_platform}-{name}{self.python}"
+
     def toolchain(self) -> Path:
-        platform, gcc = MACHINES[self.machine]
-        return conda(f"{self.machine}-gcc", "linux-64", f"gcc_impl_{platform}={gcc}", f"sysroot_{platform}=2.{GLIBC}")
+        packages = f"gcc_impl_{self.conda_platform}={self.gcc}", f"sysroot_{self.conda_platform}=2.{GLIBC}"
+        return conda(HOME / f"{self.conda_platform}-gcc", "linux-64", *packages)
 
     def program(self, name: str) -> Path:
         return self.toolchain() / f"bin/{self.machine}-conda-linux-gnu-{name}"
 
     def prefix(self) -> Path:
         package = f"python-freethreading={self.python[:-1]}" if self.python.endswith("t") else f"python={self.python}"
-        return conda(f"{self.machine}-python{self.python}", MACHINES[self.machine][0], package)
+        return conda(self.folder("python"), self.conda_platform, package)
+
+    def older_tags(self) -> list[str]:
+        names = [*(f"manylinux_2_{minor}" for minor in range(GLIBC - 1, 4, -1)), "manylinux2014", "manylinux2010"]
+        return [f"{name}_{self.machine}" for name in names]
 
     def packages(self, name: str, wanted: list[str]) -> Path:
-        """A folder with the target's wheels. This machine's Python of the same version resolves them."""
-        folder, host = HOME / f"{self.machine}-{name}{self.python}", Target("x86_64", self.python).prefix()
-        minors = [f"manylinux_2_{minor}" for minor in range(GLIBC, 4, -1)]
-        options = [f"--platform={tag}_{self.machine}" for tag in (*minors, "manylinux2014", "manylinux2010")]
-        options += ["--quiet", "--only-binary=:all:", "--no-compile", f"--target={folder}"]
-        return once(folder, sys.executable, "-m", "pip", f"--python={host}/bin/python", "install", *options, *wanted)
+        """A folder with the target's wheels."""
+        options = [f"--platform={tag}" for tag in (self.tag, *self.older_tags())]
+        options += ["--only-binary=:all:", "--no-compile", "--root-user-action=ignore", f"--target={self.folder(name)}"]
+        return once(self.folder(name), *pip_command(self.python), "install", *options, *wanted)
+
+    def suffix(self) -> str:
+        return f".cpython-{self.python.replace('.', '')}-{self.machine}-linux-gnu.so"
+
+    def definitions(self) -> dict[str, object]:
+        return {"CULEAN_PYTHON_HEADERS": self.prefix() / f"include/python{self.python}"}
 
     def build(self, source: Path, into: Path, *options: str) -> Path:
         """The generator runs here, on the target's headers and with its compiler. Returns the wheel."""
-        version = self.python.replace(".", "")
-        defined = {
-            "Python_INCLUDE_DIR": self.prefix() / f"include/python{self.python}",
-            "CMAKE_STRIP": self.program("strip"),
-            "CULEAN_OLDEST_GCC": MACHINES[self.machine][1],
-            "CULEAN_WERROR": "ON",
-        }
+        defined = {"CMAKE_STRIP": self.program("strip"), "CULEAN_OLDEST_GCC": self.gcc, "CULEAN_WERROR": "ON"}
         with tempfile.TemporaryDirectory() as folder:
             run(
-                *(
-                    sys.executable,
-                    "-m",
-                    "pip",
-                    f"--python={Target('x86_64', self.python).prefix()}/bin/python",
-                    "wheel",
-                ),
-                *("--quiet", "--no-build-isolation", "--no-deps", f"--wheel-dir={folder}", *options, source),
-                *(f"-Ccmake.define.{name}={value}" for name, value in defined.items()),
+                *pip_command(self.python),
+                *("wheel", "--no-build-isolation", "--no-deps", f"--wheel-dir={folder}", *options, source),
+                *(f"-Ccmake.define.{name}={value}" for name, value in (defined | self.definitions()).items()),
                 CC=self.program("gcc"),
                 PYTHONPATH=self.packages("build", requirements()),
-                SETUPTOOLS_EXT_SUFFIX=f".cpython-{version}-{self.machine}-linux-gnu.so",
+                SETUPTOOLS_EXT_SUFFIX=self.suffix(),
                 _PYTHON_HOST_PLATFORM=self.tag,
             )
-            (built,) = Path(folder).glob("*.whl")
+            (built,) = Path(folder).glob(f"*-{self.tag}.whl")
             self.audit(built)
             into.mkdir(exist_ok=True)
             return Path(shutil.copy(built, into))
 
     def audit(self, wheel: Path) -> None:
         report = json.loads(subprocess.check_output([sys.executable, "-m", "auditwheel", "show", "--json", wheel]))
-        found = re.fullmatch(rf"manylinux_2_(\d+)_{self.machine}", report["overall_tag"])
-        if not found or int(found[1]) > GLIBC or not wheel.name.endswith(f"-{self.tag}.whl"):
-            sys.exit(f"{wheel.name} should be {self.tag}, and auditwheel finds {report['overall_tag']}")
+        if report["overall_tag"] not in (self.tag, *self.older_tags()):
+            sys.exit(f"{wheel.name} is {report['overall_tag']}, says auditwheel")
 
-    def emulated_python(self, site: Path) -> Path:
-        """A virtual environment whose `python` is a script, so that the processes that it starts are emulated too."""
-        folder, qemu = HOME / f"{self.machine}-venv", conda("qemu", "linux-64", f"qemu-execve-{self.machine}")
-        shutil.rmtree(folder, ignore_errors=True)
-        shutil.copytree(site, folder / f"lib/python{self.python}/site-packages", copy_function=os.link)
+    def environment(self, site: str) -> Path:
+        """A new virtual environment with the tests' packages in its folder `site`."""
+        shutil.rmtree(folder := self.folder("venv"), ignore_errors=True)
+        shutil.copytree(self.packages("test", requirements("emulated")), folder / site, copy_function=os.link)
+        return folder
+
+    def starter(self, script: Path) -> list[object]:
+        """The command that starts Python on the oldest glibc, under that script's name."""
+        system = self.toolchain() / f"{self.machine}-conda-linux-gnu/sysroot"
+        qemu = conda(HOME / f"{self.machine}-qemu", "linux-64", f"qemu-execve-{self.machine}")
+        return [qemu / f"bin/qemu-execve-{self.machine}", "-L", system, "-0", script, self.prefix() / "bin/python"]
+
+    def test(self, wheel: Path, arguments: list[str]) -> None:
+        """`python` is a script, so that the processes that the tests start are emulated too."""
+        folder = self.environment(site := f"lib/python{self.python}/site-packages")
+        shutil.unpack_archive(wheel, folder / site, "zip")
         (folder / "pyvenv.cfg").write_text(f"home = {self.prefix()}/bin\n")
         (script := folder / "bin/python").parent.mkdir()
-        sysroot = self.toolchain() / f"{self.machine}-conda-linux-gnu/sysroot"
-        command = [qemu / f"bin/qemu-execve-{self.machine}", "-L", sysroot, "-0", script, self.prefix() / "bin/python"]
-        script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+        script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, self.starter(script)))} "$@"\n')
         script.chmod(0o755)
-        return script
+        run(script, "-m", "pytest", *arguments, CC=self.program("gcc"))
+
+
+class Arm(Linux):
+    machine, conda_platform, gcc = "aarch64", "linux-aarch64", 15
+
+
+class Windows(Linux):
+    conda_platform, gcc, tag = "win-64", 15, "win_amd64"
+
+    def toolchain(self) -> Path:
+        return conda(HOME / "win-64-gcc", "linux-64", f"gcc_impl_win-64={self.gcc}")
+
+    def program(self, name: str) -> Path:
+        return self.toolchain() / f"bin/x86_64-w64-mingw32-{name}"
+
+    def older_tags(self) -> list[str]:
+        return []
+
+    def packages(self, name: str, wanted: list[str]) -> Path:
+        """The bindings have EGL's and VDPAU's names everywhere, but only Linux's wheels have their headers."""
+        # pip goes by this machine's markers.
+        wanted = [item for item in wanted if "sys_platform == 'linux'" not in item] + ["colorama"]
+        folder, linux = super().packages(name, wanted), Linux(self.python).packages("build", requirements())
+        for header in linux.glob("nvidia/*/include/*.h"):
+            if re.search("(?i)egl|vdpau", header.name) and not (copy := folder / header.relative_to(linux)).exists():
+                shutil.copy(header, copy)
+        return folder
+
+    def suffix(self) -> str:
+        return f".cp{self.python.replace('.', '')}-win_amd64.pyd"
+
+    def definitions(self) -> dict[str, object]:
+        return {
+            "CMAKE_SYSTEM_NAME": "Windows",
+            "CMAKE_RC_COMPILER": self.program("windres"),
+            "CMAKE_C_FLAGS": "-DPy_GIL_DISABLED=1" * self.python.endswith("t"),
+            "CULEAN_PYTHON_HEADERS": self.prefix() / "include",
+            "CULEAN_PYTHON_LIBRARY": self.prefix() / f"libs/python{self.python.replace('.', '')}.lib",
+        }
+
+    def audit(self, wheel: Path) -> None:
+        shutil.unpack_archive(wheel, folder := wheel.with_suffix(""), "zip")
+        for binary in (*folder.rglob("*.pyd"), *folder.rglob("culean_cudart??.dll")):
+            listing = subprocess.check_output([self.program("objdump"), "-p", binary], text=True)
+            if others := [name for name in re.findall(r"DLL Name: (.+)", listing) if not WINDOWS_DLLS.fullmatch(name)]:
+                sys.exit(f"{binary.name} needs {others}")
+
+    def test(self, wheel: Path, arguments: list[str]) -> None:
+        if not shutil.which("wine"):
+            sys.exit("Wine is missing. On Debian: apt-get install --no-install-recommends wine wine64")
+        folder = self.environment(site := "Lib/site-packages")
+        shutil.copytree(
+            self.prefix(),
+            folder,
+            copy_function=os.link,
+            ignore=shutil.ignore_patterns("site-packages"),
+            dirs_exist_ok=True,
+        )
+        shutil.unpack_archive(wheel, folder / site, "zip")
+        # Wine lacks what platform.machine() calls, and NumPy needs conda's own C runtime.
+        (folder / site / "no_wmi.pth").write_text("import sys; sys.modules['_wmi'] = None\n")
+        wine = {
+            "WINEPREFIX": HOME / "wine",
+            "WINEDEBUG": "-all",
+            "WINEDLLOVERRIDES": "mscoree,mshtml=",
+            "LC_ALL": "C.UTF-8",
+        }
+        os.environ.update({name: str(value) for name, value in wine.items()})
+        once(HOME / "wine", "wine", "winecfg", "-v", "win10")
+        os.environ["WINEDLLOVERRIDES"] += ";ucrtbase=n,b;winedbg.exe=d"
+        compiler: dict[str, object] = {"HOST_CC": self.program("gcc"), "HOST_DRIVE_C": HOME / "wine/drive_c"}
+        compiler |= {"CC": shlex.join([f"Z:{folder}/python.exe", "-S", f"Z:{ROOT}/tools/wine_cc.py"])}
+        # Python for Windows takes only pipes for its standard streams.
+        command = shlex.join(["wine", str(folder / "python.exe"), "-m", "pytest", *arguments])
+        run("bash", "-o", "pipefail", "-c", f"true | {command} 2>&1 | cat", **compiler)
+
+
+TARGETS = {"x86_64": Linux, "aarch64": Arm, "windows": Windows}
 
 
 def wheels(pythons: list[str]) -> None:
@@ -137,18 +229,15 @@ def wheels(pythons: list[str]) -> None:
         (sdist,) = Path(folder).glob("*.tar.gz")
         with tarfile.open(sdist) as archive:
             archive.extractall(folder, filter="data")
-        for target in (Target(machine, python) for python in pythons for machine in MACHINES):
+        for target in (cls(python) for python in pythons for cls in TARGETS.values()):
             target.build(Path(folder, sdist.name.removesuffix(".tar.gz")), ROOT / "dist")
         shutil.copy(sdist, ROOT / "dist")
 
 
-def test(target: Target, arguments: list[str]) -> None:
+def test(target: Linux, arguments: list[str]) -> None:
     """The call routine is shared, which builds in a third of the time."""
-    quick = f"-Cbuild-dir={HOME}/{target.machine}-objects{target.python}", "-Ccmake.define.CULEAN_INLINE_CALLS=OFF"
-    wheel = target.build(ROOT, HOME / "wheels", *quick)
-    python = target.emulated_python(target.packages("test", requirements("emulated")))
-    shutil.unpack_archive(wheel, python.parents[1] / f"lib/python{target.python}/site-packages", "zip")
-    run(python, "-m", "pytest", *arguments, CC=target.program("gcc"))
+    quick = f"-Cbuild-dir={target.folder('objects')}", "-Ccmake.define.CULEAN_INLINE_CALLS=OFF"
+    target.test(target.build(ROOT, HOME / "wheels", *quick), arguments)
 
 
 if __name__ == "__main__":
@@ -157,9 +246,9 @@ if __name__ == "__main__":
         match sys.argv[1:]:
             case ["wheels"]:
                 wheels(versions)
-            case ["test", "aarch64" as machine, *rest]:
+            case ["test", "aarch64" | "windows" as name, *rest]:
                 for each in versions:
-                    test(Target(machine, each), rest)
+                    test(TARGETS[name](each), rest)
             case _:
                 sys.exit(__doc__)
     except subprocess.CalledProcessError as error:

@@ -9,5 +9,5 @@ void *cl_runtime_archive_find(const char *name, bool per_thread) {
     const cl_runtime_entry *entry = per_thread ? cl_runtime_per_thread_entries : legacy_entries;
     while (entry->name && strcmp(entry->name, name) != 0)
         entry++;
-    return entry->address;
+    return entry->name ? cl_private_function(entry->function) : NULL;
 }

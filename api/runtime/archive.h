@@ -5,16 +5,18 @@
 #ifndef CULEAN_RUNTIME_ARCHIVE_H
 #define CULEAN_RUNTIME_ARCHIVE_H
 
+#include "platform/private_library.h"
+
 /* The function of this name, for one of the default streams. NULL if there is none. Needs no GIL. */
-[[gnu::visibility("default")]] void *cl_runtime_archive_find(const char *name, bool per_thread);
+CL_EXPORTED void *cl_runtime_archive_find(const char *name, bool per_thread);
 
 typedef struct {
     const char *name;
-    void *address;
+    const void *function; /* for cl_private_function */
 } cl_runtime_entry;
 
-/* A symbol's name, and the address of what the headers' macros make of the name that C code calls it by. */
-#define CL_RUNTIME_ENTRY(name, called) {#name, (void *)(called)},
+/* A symbol's name, and what the headers' macros make of the name that C code calls it by. */
+#define CL_RUNTIME_ENTRY(name, called) {#name, CL_PRIVATE_FUNCTION(called)},
 
 extern const cl_runtime_entry cl_runtime_per_thread_entries[];
 

@@ -31,8 +31,8 @@ int cl_runtime_run_first(cl_frame *frame) {
 static cl_library shared_library = {
     .name = "cudart",
     .install = "Install it with `pip install nvidia-cuda-runtime`, or install the CUDA toolkit.",
-    .soname = "libcudart.so.%d",
-    .cuda12_file = "cuda_runtime/lib/libcudart.so.12",
+    .soname = CL_SYSTEM_CUDART,
+    .cuda12_file = CL_SYSTEM_CUDART12,
     .headers = "2.2",
     .resolve = cl_library_symbol,
 };

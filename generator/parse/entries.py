@@ -86,6 +86,7 @@ class LibraryEntry:
     describe: str = ""
     too_small: str = ""
     keep_gil: list[str] = field(default_factory=list)
+    windows: Options = field(default_factory=dict)
 
 
 @dataclass

@@ -44,6 +44,7 @@ def _split(toolkit: Toolkit, preprocessed: str, header: Header) -> str:
             line = int(number) - 1
             # The preprocessor writes the name as a C string.
             file = os.fsdecode(quoted[1 : quoted.rindex('"')].encode().decode("unicode_escape").encode("latin-1"))
+            file = os.path.abspath(file) if os.name == "nt" else file  # the compiler's slashes may be either
             kept.append(f'# {number} "{file.encode().hex()}"')
         elif file.startswith(folders):
             directive, name, body = [*text.split(" ", 2), "", ""][:3]

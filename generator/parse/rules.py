@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from .ctype import GeneratorError
 from .entries import LibraryEntry, ModuleEntry, Options, read
-from .toolkits import MAJORS, ROOT, Toolkit
+from .toolkits import MAJORS, ROOT, Toolkit, is_for_windows
 
 DIALECTS = ("status", "raising")
 # The tables whose entries are named by patterns, and the others.
@@ -21,7 +21,9 @@ _Entry = TypeVar("_Entry")
 
 
 def libraries() -> list[str]:
-    return sorted(path.parent.name for path in ROOT.glob("api/*/table.toml"))
+    """Those that the target has."""
+    names = sorted(path.parent.name for path in ROOT.glob("api/*/table.toml"))
+    return [name for name in names if not is_for_windows() or Rules(name).library.windows]
 
 
 def expand(pattern: str) -> list[str]:
@@ -57,6 +59,12 @@ def _bound(entry: Options, key: str, otherwise: int) -> tuple[int, ...]:
     return tuple(map(int, text.split(".")))
 
 
+def _suits_target(entry: Options) -> bool:
+    if entry.get("only", "windows") != "windows":
+        raise GeneratorError(f'`only` must be "windows", not {entry["only"]!r}')
+    return "only" not in entry or is_for_windows()
+
+
 class Rules:
     """A library's table as it applies to the headers of one major version of CUDA."""
 
@@ -68,6 +76,8 @@ class Rules:
             raise self.error(f"unknown tables {sorted(unknown)}")
         with self.at("[library]"):
             self.library = read(LibraryEntry, self.tables["library"])
+            if is_for_windows():
+                self.library = read(LibraryEntry, self.tables["library"] | self.library.windows)
         self.toolkit = Toolkit(major if self.library.each_major else MAJORS[-1])
         self.is_newest = self.toolkit.major == MAJORS[-1]
         self.modules = self.named("modules", ModuleEntry)
@@ -86,7 +96,7 @@ class Rules:
             raise (error if str(error).startswith(self.file) else self.error(f"{where}: {error}")) from None
 
     def applying(self, where: str, given: Any) -> list[Options]:
-        """An entry, or those in a list of them, whose `since` and `until` include this toolkit."""
+        """An entry, or those in a list of them, whose `since`, `until` and `only` include this toolkit."""
         entries = given if isinstance(given, list) else [given]
         with self.at(where):
             if not all(isinstance(entry, dict) for entry in entries):
@@ -96,6 +106,7 @@ class Rules:
             return [
                 entry
                 for entry in entries
+                if _suits_target(entry)
                 if not entry.keys() & {"since", "until"}
                 or _bound(entry, "since", 0) <= self.toolkit.version <= _bound(entry, "until", 99)
             ]
@@ -104,7 +115,7 @@ class Rules:
     def merged(entries: Iterable[Options], dialect: str = "") -> Options:
         options: Options = {}
         for entry in entries:
-            options |= {key: value for key, value in entry.items() if key not in (*DIALECTS, "since", "until")}
+            options |= {key: value for key, value in entry.items() if key not in (*DIALECTS, "since", "until", "only")}
             options |= entry.get(dialect, {})
         return options
 

@@ -26,6 +26,12 @@ def compiler() -> list[str]:
 
 
 @functools.cache
+def is_for_windows() -> bool:
+    """Whether the compiler's target is, which need not be the machine that it runs on."""
+    return "mingw" in subprocess.check_output([*compiler(), "-dumpmachine"], text=True)
+
+
+@functools.cache
 def _wheel(name: str) -> Path:
     spec = importlib.util.find_spec("nvidia")
     for location in spec.submodule_search_locations or () if spec else ():
@@ -39,6 +45,8 @@ def licences() -> dict[str, Path]:
     required = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["build-system"]["requires"]
     found = {}
     for name in (item.partition("==")[0] for item in required if item.startswith("nvidia-")):
+        if "cufile" in name and is_for_windows():
+            continue
         files = [
             file for file in importlib.metadata.files(name) or () if re.search(r"(?i)info/.*licen", file.as_posix())
         ]
@@ -59,7 +67,8 @@ class Toolkit:
 
     @property
     def include_folders(self) -> list[Path]:
-        return [ROOT / "src/include", *(_wheel(name) / "include" for name in _WHEELS[self.major])]
+        names = [name for name in _WHEELS[self.major] if name != "cufile" or not is_for_windows()]
+        return [ROOT / "src/include", *(_wheel(name) / "include" for name in names)]
 
     @functools.cached_property
     def version(self) -> tuple[int, int]:

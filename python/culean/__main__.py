@@ -52,6 +52,8 @@ LIBRARIES: dict[str, Callable[[], Any]] = {
     "nvfatbin": lambda: _bindings("nvfatbin").version(),
     "cufile": lambda: _split(_bindings("cufile").get_version()),
 }
+if sys.platform == "win32":
+    del LIBRARIES["cufile"]
 
 
 def report_package(advice: list[str]) -> None:
@@ -159,5 +161,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader that stops early, such as `head`, is no error
+    if sys.platform != "win32":
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # a reader that stops early, such as `head`, is no error
     main()

@@ -16,7 +16,7 @@ from ._program import Program
 _Text: TypeAlias = str | os.PathLike[str]
 _ARCHITECTURE_OPTION = re.compile(r"(?:-arch|--gpu-architecture)[=\s]*(.*)", re.DOTALL)
 _SOURCE_ENDINGS = (".cu", ".cuh", ".cpp", ".cc", ".c", ".h", ".hpp")
-_PREBUILT_ENDINGS = (".cubin", ".fatbin", ".ptx", ".ltoir", ".o", ".a")
+_PREBUILT_ENDINGS = (".cubin", ".fatbin", ".ptx", ".ltoir", ".o", ".a", ".obj", ".lib")
 
 
 def _current_architecture() -> str:

@@ -53,8 +53,9 @@ static void *open_with_pathfinder(const cl_library *library, const char *soname)
 static void *open_at_exit(const cl_library *library, const char *soname) {
     void *handle = cl_system_find_loaded(soname);
     if (!handle)
-        handle = cl_major == 12 && library->cuda12_file ? cl_system_open_beside("../nvidia/", library->cuda12_file)
-                                                        : cl_system_open_beside("../nvidia/cu13/lib/", soname);
+        handle = cl_major == 12 && library->cuda12_file
+                     ? cl_system_open_beside("../nvidia/", library->cuda12_file)
+                     : cl_system_open_beside("../nvidia/" CL_SYSTEM_WHEEL_FOLDER, soname);
     return handle ? handle : open_from_system(library, soname);
 }
 

@@ -4,6 +4,17 @@
 
 #include "platform/cpython.h"
 
+/* Where, below `nvidia`, CUDA 13's wheels have their libraries; and the name of the shared cudart. */
+#ifdef _WIN32
+#define CL_SYSTEM_WHEEL_FOLDER "cu13/bin/x86_64/"
+#define CL_SYSTEM_CUDART "cudart64_%d.dll"
+#define CL_SYSTEM_CUDART12 "cuda_runtime/bin/cudart64_12.dll"
+#else
+#define CL_SYSTEM_WHEEL_FOLDER "cu13/lib/"
+#define CL_SYSTEM_CUDART "libcudart.so.%d"
+#define CL_SYSTEM_CUDART12 "cuda_runtime/lib/libcudart.so.12"
+#endif
+
 /* Loads a shared library by path or soname. On failure returns NULL and points `reason` at the cause. */
 void *cl_system_open(const char *file, const char **reason);
 /* The same for a file in `folder`, which is relative to culean's own and empty or ends with a slash. */

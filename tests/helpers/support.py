@@ -61,7 +61,7 @@ def shared_library(path, source):
     """Compiles C to a library whose soname is its file's name. Returns the path as a str."""
     from generator.parse.toolkits import compiler
 
-    flags = ["-shared", "-fPIC", "-pthread", f"-Wl,-soname,{path.name}"]
+    flags = ["-shared", "-fPIC", "-pthread", "-static" if sys.platform == "win32" else f"-Wl,-soname,{path.name}"]
     subprocess.run([*compiler(), *flags, "-xc", "-", "-o", path], input=source, text=True, check=True)
     return str(path)
 

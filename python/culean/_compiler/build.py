@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from cuda.bindings import nvrtc
 
+from .. import _system
 from .._contents import Contents, contents_of
 from . import probe
 from .units import LINKS_LATE, Compiler, Source, Unit
-from .witnesses import Collector, loaded_file
+from .witnesses import Collector
 
 _RELOCATES = re.compile(r"-dc|--device-c|(-rdc|--relocatable-device-code)[= ]true")
 # The options of NVRTC that the linker needs too, when it is the one to make the code, and its names for them.
@@ -36,7 +37,7 @@ class Builder:
         relocates = self.is_late or any(map(_RELOCATES.fullmatch, options))
         self.links = links or relocates
         self.compiler = Compiler([*options, *["-rdc=true"] * (links and not relocates)], headers, self.witnesses)
-        self.nvrtc_file = loaded_file(f"libnvrtc.so.{nvrtc.nvrtcVersion()[1]}", "nvrtcVersion")
+        self.nvrtc_file = _system.loaded_file(_system.library_name("nvrtc", nvrtc.nvrtcVersion()[1]), "nvrtcVersion")
         self.witnesses.library(self.nvrtc_file, "cuda_nvrtc")
 
     def _cubin_of(self, inputs: Sequence[tuple[str, bytes]]) -> bytes:

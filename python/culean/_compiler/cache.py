@@ -4,11 +4,10 @@ import contextlib
 import hashlib
 import marshal
 import os
-import stat
 import sys
 from typing import Any
 
-from .. import __version__
+from .. import __version__, _system
 from .._switch import on_or_off
 
 # Entries are spread over 16 folders, each of which is kept to its share, so that a write lists few files.
@@ -21,24 +20,19 @@ def is_on() -> bool:
 
 def root() -> str | None:
     """The folder, which is made if need be. None if it cannot be, or is another user's."""
-    setting, caches = os.environ.get("CULEAN_CACHE", "").strip(), os.environ.get("XDG_CACHE_HOME", "")
+    setting = os.environ.get("CULEAN_CACHE", "").strip()
     if on_or_off(setting) is None:  # users may share the folder that it names
-        folder = os.path.abspath(os.path.join(os.path.expanduser(setting), f"culean-{os.geteuid()}"))
+        folder = os.path.abspath(os.path.join(os.path.expanduser(setting), f"culean-{_system.user()}"))
     else:
-        folder = os.path.join(caches if os.path.isabs(caches) else os.path.expanduser("~/.cache"), "culean")
+        folder = os.path.join(_system.user_caches(), "culean")
     try:
         if not os.path.isabs(folder):
             return None
         if not os.path.isdir(folder):
             os.makedirs(folder, 0o700, exist_ok=True)
-        facts = os.stat(folder)
-        if {facts.st_uid, os.lstat(folder).st_uid} != {os.geteuid()}:
-            return None
-        if stat.S_IMODE(facts.st_mode) & 0o077:
-            os.chmod(folder, 0o700)
+        return folder if _system.make_private(folder) else None
     except OSError:
         return None
-    return folder
 
 
 def key_of(*facts: object) -> str:
@@ -61,7 +55,7 @@ def fetch(key: str) -> Any:
         return None
     try:
         with open(path, "rb") as file:
-            is_ours, seal, payload = os.fstat(file.fileno()).st_uid == os.geteuid(), file.read(32), file.read()
+            is_ours, seal, payload = _system.is_own(file.fileno()), file.read(32), file.read()
     except OSError:
         return None
     with contextlib.suppress(OSError):

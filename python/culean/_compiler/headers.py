@@ -13,6 +13,7 @@ from typing import NamedTuple
 from cuda import pathfinder
 from cuda.bindings import nvrtc
 
+from .. import _system
 from . import cache
 
 _FIRST_TO_BUNDLE_HEADERS = (13, 3)
@@ -44,7 +45,7 @@ def _places(version: _Version) -> list[Path]:
     library = pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path
     toolkits = [os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME"), "/usr/local/cuda-{}.{}".format(*version)]
     folders = [
-        *(library and Path(library).resolve().parent / place / "include" for place in ("..", "../../cuda_runtime")),
+        *(library and Path(library).resolve().parent / place / "include" for place in _system.TOOLKIT_ROOTS),
         pathfinder.find_nvidia_header_directory("cudart"),
         *(toolkit and Path(toolkit, "include") for toolkit in [*toolkits, "/usr/local/cuda"]),
     ]

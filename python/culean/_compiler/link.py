@@ -7,14 +7,15 @@ from collections.abc import Sequence
 from cuda import pathfinder
 from cuda.bindings import nvjitlink
 
+from .. import _system
 from .._errors import CompileError
-from .witnesses import Collector, loaded_file
+from .witnesses import Collector
 
 
 def _device_runtime(nvrtc_file: str | None, witnesses: Collector) -> list[str]:
     """The library behind a launch from the device. The one that came with NVRTC is of its version."""
     folder = os.path.dirname(nvrtc_file or "")
-    places = [os.path.join(folder, way, "libcudadevrt.a") for way in ("", "../../cuda_runtime/lib") if folder]
+    places = [os.path.join(folder, way) for way in _system.DEVICE_RUNTIMES if folder]
     with contextlib.suppress(AttributeError, RuntimeError):  # an older pathfinder has no such function
         places.append(pathfinder.find_static_lib("cudadevrt"))
     for place in places:
@@ -36,7 +37,8 @@ def link(
         linker = nvjitlink.create(len(options), list(options))
     except nvjitlink.nvJitLinkError as error:
         raise CompileError(f"the linker refuses {' '.join(options)}: {error}", error.status) from None
-    witnesses.library(loaded_file(f"libnvJitLink.so.{nvjitlink.version()[0]}", "nvJitLinkVersion"), "nvjitlink")
+    name = _system.library_name("nvJitLink", nvjitlink.version()[0])
+    witnesses.library(_system.loaded_file(name, "nvJitLinkVersion"), "nvjitlink")
     try:
         for name, code in inputs:
             nvjitlink.add_data(linker, nvjitlink.InputType.ANY, code, len(code), ascii(name)[1:-1])

@@ -1,18 +1,17 @@
 """The headers that NVRTC reads, which only its time trace tells.
 
-NVRTC crashes if it cannot write that trace. So the file is a link to memory, which a full disk does not touch.
+NVRTC crashes if it cannot write that trace. So it is asked for only where there is room.
 """
 
 import contextlib
-import ctypes
 import os
-import resource
 import tempfile
 from collections.abc import Callable
 from typing import TypeVar
 
 from cuda.bindings import nvrtc
 
+from .. import _system
 from .._calls import call
 from .._errors import CompileError
 
@@ -21,26 +20,16 @@ _FIRST_TO_LIST = (13, 0)
 _BUILT_IN = "__nv_nvrtc_builtin_header.h"
 
 
-def _memory_file() -> int:
-    """Not os.memfd_create, which a Python that was built for an old glibc lacks, as conda's does."""
-    descriptor: int = ctypes.CDLL(None).memfd_create(b"culean", 1)  # MFD_CLOEXEC
-    if descriptor < 0:
-        raise OSError("no file in memory could be made")
-    return descriptor
-
-
 class Listing(contextlib.ExitStack):
     """Where it is not wanted or not possible, compilations go without it."""
 
     def __init__(self, is_wanted: bool) -> None:
         super().__init__()
         self._file, self._options = "", list[str]()
-        is_unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)[0] not in range(1 << 30)
-        if is_wanted and is_unlimited and nvrtc.nvrtcVersion()[1:] >= _FIRST_TO_LIST:
+        if is_wanted and nvrtc.nvrtcVersion()[1:] >= _FIRST_TO_LIST:
             with contextlib.suppress(OSError):
                 stem = os.path.join(self.enter_context(tempfile.TemporaryDirectory(prefix="culean-")), "trace")
-                self.callback(os.close, memory := _memory_file())
-                os.symlink(f"/proc/self/fd/{memory}", f"{stem}.json")
+                _system.make_roomy_file(f"{stem}.json", self)
                 os.close(os.open(f"{stem}.json", os.O_WRONLY))
                 self._file, self._options = f"{stem}.json", [f"--fdevice-time-trace={stem}"]
 
@@ -70,4 +59,8 @@ class Listing(contextlib.ExitStack):
             read = [event["args"]["detail"] for event in events if event.get("name") == "Processing Header File"]
         except (OSError, ValueError, LookupError):
             return None
-        return list(dict.fromkeys(path for path in read if path != _BUILT_IN)) if _BUILT_IN in read else None
+        return (
+            list(dict.fromkeys(_system.with_slashes(path) for path in read if path != _BUILT_IN))
+            if _BUILT_IN in read
+            else None
+        )

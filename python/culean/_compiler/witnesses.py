@@ -1,7 +1,6 @@
 """What a compilation has depended on besides its arguments: each file that it read, or would have read."""
 
 import contextlib
-import ctypes
 import hashlib
 import os
 import re
@@ -9,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterable, Sequence
 
-from .. import _switch
+from .. import _switch, _system
 
 # A path, with None if nothing is there, a digest of a user's file, or the size and date of an installed one.
 Witnesses = dict[str, bytes | tuple[int, int] | None]
@@ -45,39 +44,30 @@ def hold(witnesses: Witnesses) -> bool:
 
 def surroundings() -> tuple[object, ...]:
     """The settings by which NVRTC and its headers are found. Loading it to ask would take longer than all the rest."""
-    names = "CUDA_HOME CUDA_PATH CONDA_PREFIX LD_LIBRARY_PATH LD_PRELOAD CULEAN".split()
-    return _switch.settle(), sys.prefix, _sites(), [os.environ.get(name) for name in names]
+    return _switch.settle(), sys.prefix, _sites(), _toolkits(), _system.loader_settings(), os.environ.get("CULEAN")
+
+
+def _toolkits() -> list[str]:
+    return [os.environ.get(name, "") for name in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")]
 
 
 def _sites() -> list[str]:
     return [path for path in sys.path if isinstance(path, str) and os.path.isdir(os.path.join(path, "nvidia"))]
 
 
-class _Place(ctypes.Structure):
-    _fields_ = (("file", ctypes.c_char_p), *((name, ctypes.c_void_p) for name in ("base", "symbol", "address")))
-
-
-def soname_of(path: str) -> str:
-    return re.sub(r"(\.so\.\d+).*", r"\1", os.path.basename(path))
+def _in_wheels(name: str, cuda12_wheel: str) -> list[str]:
+    wheels = list(zip(("cu13", cuda12_wheel), _system.WHEEL_FOLDERS, strict=True))
+    return [f"{site}/nvidia/{wheel}/{folder}/{name}" for site in _sites() for wheel, folder in wheels]
 
 
 def is_the_nvrtc(path: str) -> bool:
     """Whether this process would compile with that file: the one that it has loaded, such as torch's, or a wheel's."""
-    name = soname_of(path)
-    if loaded := loaded_file(name, "nvrtcVersion"):
+    name = _system.name_of_library(path)
+    if loaded := _system.loaded_file(name, "nvrtcVersion"):
         return loaded == path
-    wheels = [f"{site}/nvidia/{wheel}/lib/{name}" for site in _sites() for wheel in ("cu13", "cuda_nvrtc")]
-    return path in ([os.path.realpath(wheel) for wheel in wheels if os.path.exists(wheel)] or [path])
-
-
-def loaded_file(soname: str, function: str) -> str | None:
-    """Where the library is that this process has loaded already."""
-    try:
-        address = ctypes.CDLL(soname, os.RTLD_NOLOAD)[function]
-    except (OSError, AttributeError):
-        return None
-    ctypes.CDLL(None).dladdr(address, ctypes.byref(place := _Place()))
-    return os.path.realpath(os.fsdecode(place.file))
+    return path in (
+        [os.path.realpath(wheel) for wheel in _in_wheels(name, "cuda_nvrtc") if os.path.exists(wheel)] or [path]
+    )
 
 
 class Collector:
@@ -99,7 +89,8 @@ class Collector:
 
     def absent(self, folder: str, name: str) -> None:
         """Notes the first part of the path that is missing, if any is, since many paths share that."""
-        path = "/" if os.path.isabs(name) else folder
+        drive, name = os.path.splitdrive(name)
+        path = f"{drive}/" if name.startswith("/") else folder
         for part in ["", *name.split("/")]:
             if not os.access((path := os.path.join(path, part)) or ".", os.F_OK):
                 return self._add(path, None)
@@ -109,20 +100,17 @@ class Collector:
 
     def _check_age(self, facts: os.stat_result) -> None:
         """A file that has changed since the start may not be what the compiler saw."""
-        is_in_seconds = facts.st_ctime_ns % 10**9 == 0
-        if facts.st_ctime_ns + 2 * 10**9 * is_in_seconds > self.start:
+        changed = _system.changed_at(facts)
+        is_in_seconds = changed % 10**9 == 0
+        if changed + 2 * 10**9 * is_in_seconds > self.start:
             self.give_up()
 
     def library(self, path: str | None, cuda12_folder: str) -> None:
         """A toolkit library, and each place where another would be found in its stead."""
         if not path:
             return self.give_up()
-        name = soname_of(path)
-        folders = [f"{site}/nvidia/{wheel}/lib" for site in _sites() for wheel in ("cu13", cuda12_folder)]
-        folders += os.environ.get("LD_LIBRARY_PATH", "").split(":")
-        for home in map(os.environ.get, ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")):
-            folders += [f"{home}/lib", f"{home}/lib64"] if home else []
-        for place in (path, "/etc/ld.so.cache", *(os.path.join(folder, name) for folder in folders if folder)):
+        name, toolkits = _system.name_of_library(path), list(filter(None, _toolkits()))
+        for place in (path, *_in_wheels(name, cuda12_folder), *_system.library_places(name, toolkits)):
             self.installed(place)
         return None
 
@@ -150,6 +138,8 @@ class Collector:
     ) -> None:
         """`own` and `installed` are the folders that were searched. Those under `bundled` are part of NVRTC."""
         names: set[str] = set()
+        own, installed = (list(map(_system.with_slashes, folders)) for folders in (own, installed))
+        bundled = _system.with_slashes(bundled)
         folders, tested = dict.fromkeys([*own, *installed]), set(tested)
         for path in read:
             is_installed = path.startswith(tuple(f"{folder}/" for folder in installed))
@@ -158,7 +148,7 @@ class Collector:
             if not is_installed:
                 folders[os.path.dirname(path)] = None
         for path in read:
-            prefixes = (os.path.join(folder, "") for folder in folders)
+            prefixes = (_system.with_slashes(os.path.join(folder, "")) for folder in folders)
             names.update(path.removeprefix(prefix) for prefix in prefixes if path.startswith(prefix))
         # An installed folder that comes after all that were used cannot hide any of them.
         used = [index for index, folder in enumerate(installed) if any(path.startswith(f"{folder}/") for path in read)]

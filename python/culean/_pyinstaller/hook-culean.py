@@ -13,10 +13,14 @@ def placed(folder: Path, pattern: str, destination: str) -> list[tuple[str, str]
 
 
 _package = Path(culean.__file__).parent
-binaries = placed(_package, "**/*.so", "culean")
+binaries = [item for ending in ("so", "pyd", "dll") for item in placed(_package, f"**/*.{ending}", "culean")]
 datas = placed(_package, "site/**/*.py", "culean")
 hiddenimports = [f"culean.{path.stem}" for path in _package.glob("_*.py") if not path.stem.startswith("__")]
-hiddenimports += collect_submodules("culean._compiler") + collect_submodules("cuda.pathfinder")
+hiddenimports += (
+    collect_submodules("culean._compiler")
+    + collect_submodules("culean._system")
+    + collect_submodules("cuda.pathfinder")
+)
 
 # The installed release tells the frozen program what culean stands in for, and runs under CULEAN=off.
 if _nvidia := _switch.find_nvidia():

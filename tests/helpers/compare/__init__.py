@@ -22,12 +22,13 @@ def environment(side="culean", first=None, **settings):
 
 def run(side, scenario, *arguments, **settings):
     """Calls `scenario(*arguments)` in a new process with these environment settings."""
-    with tempfile.NamedTemporaryFile() as answer:
-        job = pickle.dumps((side, scenario.__module__, scenario.__name__, arguments, answer.name))
+    with tempfile.TemporaryDirectory() as folder:
+        answer = Path(folder, "answer")
+        job = pickle.dumps((side, scenario.__module__, scenario.__name__, arguments, str(answer)))
         command = [sys.executable, "-X", "faulthandler", "-c", "import compare; compare.serve()"]
         done = subprocess.run(command, input=job, capture_output=True, env=environment(side, **settings), timeout=900)
         assert done.returncode == 0, f"{side} exited with {done.returncode}:\n{done.stderr.decode(errors='replace')}"
-        return pickle.load(answer)
+        return pickle.loads(answer.read_bytes())
 
 
 def both(scenario, *arguments, **settings):

@@ -3,14 +3,14 @@
 Of api/ it reads only the list of headers, so a wrong line there cannot agree with itself.
 """
 
-import fcntl
 import hashlib
 import pickle
 import re
 import subprocess
 from pathlib import Path
 
-from served import CUDART, MAJOR
+from filelock import FileLock
+from served import CUDART, IS_WINDOWS, MAJOR
 
 from generator.parse.ctype import Named, Pointer, is_const
 from generator.parse.headers import includes_of, read_headers
@@ -30,6 +30,10 @@ SONAMES = {
     "nvml": "libnvidia-ml.so.1",
     "cudla": "libcudla.so.1",
 }
+if IS_WINDOWS:
+    SONAMES = {name: f"{name}_{MAJOR}0_0.dll" for name in ("nvjitlink", "nvfatbin")}
+    SONAMES |= {"driver": "nvcuda.dll", "runtime": CUDART, "nvrtc": f"nvrtc64_{MAJOR}0_0.dll"}
+    SONAMES |= {"nvvm": "nvvm64_40_0.dll", "nvml": "nvml.dll", "cudla": "cudla.dll"}
 ABI = re.compile(r"PFN_(\w+)_v(\d+)(_ptsz|_ptds)?")
 
 
@@ -123,22 +127,14 @@ def build(library):
     folder = ROOT / "build/fakes" / f"{library}-{digest.hexdigest()[:12]}"
     folder.mkdir(parents=True, exist_ok=True)
     path, description = folder / SONAMES[library], folder / "description.pickle"
-    with open(folder / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(folder / "lock"):
         if not description.exists():
             header = read_headers(rules.toolkit, options.headers, options.defines)
             signatures = signatures_of(library, header)
             expressions = layout_expressions(header, signatures)
             (folder / "fake.c").write_text(source_of(library, includes, header, signatures, expressions))
-            flags = [
-                "-shared",
-                "-fPIC",
-                "-O1",
-                "-w",
-                f"-Wl,-soname,{path.name}",
-                "-Wl,-Bsymbolic",
-                f'-DFAKE_SONAME="{path.name}"',
-            ]
+            flags = ["-shared", "-O1", "-w", f'-DFAKE_SONAME="{path.name}"']
+            flags += ["-static"] if IS_WINDOWS else ["-fPIC", f"-Wl,-soname,{path.name}", "-Wl,-Bsymbolic"]
             flags += [f"-I{item}" for item in (HERE, *folders)]
             subprocess.run([*compiler(), *flags, folder / "fake.c", "-o", path], check=True)
             description.write_bytes(pickle.dumps((header, signatures, expressions)))

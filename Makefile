@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 BUILD := build/$(notdir $(VENV))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: example test sanitize coverage bench lint format install wheels test-aarch64 test-windows
+.PHONY: example test test-engine sanitize coverage bench lint format install wheels test-aarch64 test-windows
 
 example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
@@ -19,18 +19,24 @@ test: install $(VENV)/test.done $(VENV)/releases.done $(VENV)/dependants.done
 	$(BESIDE_12) $(BIN)/python -m pytest tests/gpu
 	$(BESIDE_12) $(BIN)/python -m pytest -n auto $(ARGS)
 
+# What depends on CPython's internals, for a Python other than the one that has run all.
+test-engine: install $(VENV)/test.done
+	$(BIN)/python -m pytest -n auto tests/call tests/values tests/structs tests/package/test_process.py \
+		$(wildcard tests/launch/test_launch*) tests/launch/test_batch.py tests/launch/test_program.py $(ARGS)
+
 bench: install $(VENV)/test.done
 	$(BIN)/python -m bench $(ARGS)
 
-# Both need micromamba, on x86-64 Linux. PYTHONS="3.12 3.14t" asks for other versions than 3.13.
+# These need micromamba, on x86-64 Linux, and the last one Wine.
+# PYTHONS="3.12 3.14t" asks for other versions than 3.13.
 wheels: $(VENV)/build.done $(VENV)/wheels.done
 	$(BIN)/python tools/platforms.py wheels
 
 test-aarch64 test-windows: test-%: $(VENV)/build.done $(VENV)/wheels.done
-	$(BIN)/python tools/platforms.py test $* -n auto $(or $(ARGS),$(EMULATED))
+	$(BIN)/python tools/platforms.py test $* -n auto --emulated $(or $(ARGS),$(EMULATED))
 
 EMULATED = tests/structs tests/values tests/launch tests/libraries $(wildcard tests/reference/test_compare_*) \
-	tests/call/test_callback_threads.py
+	tests/call/test_callback_threads.py tests/call/test_kernel_arguments.py tests/modules/test_trace.py
 
 INSTALL = $(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --force-reinstall
 

@@ -12,6 +12,8 @@ _NOT_SANITIZED = (
     "test_dependant*",
     "test_releases.py*",
     "test_frozen.py*",
+    "test_cache.py*",
+    "test_headers.py*",
     "test_docs*",
     "test_generator.py*",
     "test_install.py*",
@@ -25,10 +27,32 @@ _AT_CUDA_12 = """
     capsules docstrings stub_types trace callbacks graph_callbacks memory properties sizes threads
     batch cache compile headers lengths link load types variables launch launch_arrays launch_torch program nvrtc
 """.split()
+# Of what `make test-aarch64` and `make test-windows` run, what they leave out.
+_NOT_EMULATED = ("*::test_cuda_core_reads*", "*::test_the_package_works_from_a_folder*")  # need other environments
+_NOT_ON_WINDOWS = (
+    # Windows on x86-64 has neither library.
+    "*cufile*",
+    "test_c*udla.py::*passes_and_returns*",
+    "test_cudla.py*",
+    "*::test_a_library_loads_at_the_first_call*",
+    # These use /proc, fork, locales, ELF files or Linux's names for things.
+    "*::test_a_forked_child*",
+    "test_compare_sequences.py*",
+    "*::test_process_names_are_handled*",
+    "*::test_import_loads_no_library*",
+    "*::test_a_foreign_file_is_named*",
+    "*::test_every_header_compiles_with_no_toolkit*",
+    "*::test_the_layout_is_that_of_numpys_header",
+    # There NVIDIA's compilers read a name in the system's code page, and a header with a byte order mark.
+    "*::test_headers_and_name_expressions_work",
+    "*::test_a_file_is_linked_by_a_path_in_any_script",
+    "*::test_a_source_file_is_named_in_what_is_wrong*",
+)
 
 
 def pytest_addoption(parser):
     parser.addoption("--sanitized", action="store_true", help="leave out the tests that sanitizers have no use for")
+    parser.addoption("--emulated", action="store_true", help="leave out the tests that cannot run under emulation")
 
 
 def pytest_ignore_collect(collection_path):
@@ -39,6 +63,7 @@ def pytest_ignore_collect(collection_path):
 
 def pytest_collection_modifyitems(config, items):
     patterns = _NOT_SANITIZED if config.getoption("sanitized") else ()
+    patterns += _NOT_EMULATED * config.getoption("emulated") + _NOT_ON_WINDOWS * IS_WINDOWS
     left_out = [item for item in items if any(fnmatch.fnmatch(item.nodeid, f"tests/*/{name}") for name in patterns)]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]

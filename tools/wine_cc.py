@@ -20,6 +20,7 @@ def outside(text: object) -> str:
     return re.sub(r"([CZ]):([\\/].*)", lambda found: roots[found[1]] + found[2].replace("\\", "/"), str(text))
 
 
+sys.unraisablehook = lambda _: None  # the process has no handle that Python could close
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
     folder = Path(name)
     (folder / "in").write_bytes(sys.stdin.buffer.read() if "-" in sys.argv else b"")

@@ -3,13 +3,14 @@
 import re
 from typing import NamedTuple
 
-from ._types import CLASSES, Parameter, Shape, by_value, pointer_to, text_of
+from ._types import CLASSES, LONG_BITS, Parameter, Shape, by_value, pointer_to, text_of
 
 # Each builtin type's code, with its spelling and its name in a signature.
 _BUILTINS = {
     "v": ("void", "struct"), "b": ("bool", "bool"), "c": ("char", "char"), "a": ("signed char", "i8"),
     "h": ("unsigned char", "u8"), "s": ("short", "i16"), "t": ("unsigned short", "u16"), "i": ("int", "i32"),
-    "j": ("unsigned int", "u32"), "l": ("long", "i64"), "m": ("unsigned long", "u64"), "x": ("long long", "i64"),
+    "j": ("unsigned int", "u32"), "l": ("long", f"i{LONG_BITS}"), "m": ("unsigned long", f"u{LONG_BITS}"),
+    "x": ("long long", "i64"),
     "y": ("unsigned long long", "u64"), "n": ("__int128", "i128"), "o": ("unsigned __int128", "u128"),
     "f": ("float", "f32"), "d": ("double", "f64"), "e": ("long double", "struct"), "w": ("wchar_t", "i32"),
     "Ds": ("char16_t", "u16"), "Di": ("char32_t", "u32"), "Du": ("char8_t", "u8"), "Dn": ("std::nullptr_t", "struct"),

@@ -1,6 +1,7 @@
 """A kernel's parameters: what C++'s types are called in a signature, and a written signature beside the true one."""
 
 import functools
+import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ class Shape(NamedTuple):
     alignment: int = 1
 
 
+# Device code has the host's `long`, which on Windows is an `int`.
+LONG_BITS = 8 * struct.calcsize("l")
 _ONLY_POINTED_AT = ("f8e4m3", "f8e5m2", "f8e8m0", "f4e2m1")
 _NEVER_POINTED_AT = ("struct", "tensormap", "i128", "u128", "char")
 
@@ -40,13 +43,13 @@ def _size_of(name: str) -> int:
 
 
 def _classes() -> dict[str, Shape]:
-    scalars = {"char": "i8", "short": "i16", "int": "i32", "long": "i64", "longlong": "i64"}
+    scalars = {"char": "i8", "short": "i16", "int": "i32", "long": f"i{LONG_BITS}", "longlong": "i64"}
     scalars |= {f"u{name}": f"u{number[1:]}" for name, number in scalars.items()} | {"float": "f32", "double": "f64"}
     found = {"CUtensorMap_st": Shape("tensormap", 1, 64), "dim3": Shape("u32", 3, 4)}
     for name, number in scalars.items():
         size = int(number[1:]) // 8
         found |= {f"{name}{n}": Shape(number, n, size if n == 3 else min(size * n, 16)) for n in (1, 2, 3, 4)}
-        found |= {f"{name}4_{bytes_}a": Shape(number, 4, bytes_) for bytes_ in (16, 32) if size == 8}
+        found |= {f"{name}4_{bytes_}a": Shape(number, 4, bytes_) for bytes_ in (16, 32) if size == 8 or "long" in name}
     for name, number in ("__half", "f16"), ("__nv_bfloat16", "bf16"):
         found |= {name: Shape(number, 1, 2), f"{name}2": Shape(number, 2, 4)}
     for form in "e4m3", "e5m2", "e8m0":

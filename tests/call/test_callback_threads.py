@@ -37,7 +37,12 @@ void start(void *given_function, void *given_data, long count) {
     while (!started) sched_yield();
 }
 void ask_occupancy(int index, void ***arguments) { *(int *)*arguments[0] = ((long (*)(int))*arguments[3])(32); }
-void wait_at_exit(void) { atexit(take_lock); atexit(call); }
+void wait_at_exit(void) {
+#ifndef _WIN32  // which has killed the thread by then, perhaps with the lock
+    atexit(take_lock);
+#endif
+    atexit(call);
+}
 """
 
 

@@ -10,7 +10,7 @@ import culean
 import pytest
 from compare import environment
 from culean._compiler import cache, units
-from served import only_13
+from served import MAJOR, only_13, only_linux
 from support import python
 
 KERNEL = 'extern "C" __global__ void f(T) {}'
@@ -135,6 +135,15 @@ def test_nor_does_one_that_appears_meanwhile(project):
 
 
 @only_13
+def test_a_folder_of_any_script_is_watched_too(project):
+    project.write("核 é/two/a.h", "typedef int T;")
+    source, options = f"#include <a.h>\n{KERNEL}", [f"-I{project.folder}/核 é/{name}" for name in ("one", "two")]
+    assert [project(source, options=options) for _ in range(2)] == [("i32", True), ("i32", False)]
+    project.write("核 é/one/a.h", "typedef short T;")
+    assert project(source, options=options) == ("i16", True)
+
+
+@only_13
 def test_a_file_elsewhere_with_given_headers_is_kept(project):
     project.write("src/a.cu", f'#include "b.h"\n#include <cuda_fp16.h>\n{KERNEL}')
     project.write("src/b.h", '#include "given.h"')
@@ -180,19 +189,26 @@ def run(setting, code="", **settings):
         import culean
         {code}
         assert culean.compile({PLAIN!r}, arch="sm_90").signature("f") == "i32"
-        print("libnvrtc" in open("/proc/self/maps").read())
+        from culean._system import library_name, loaded_file
+        print(bool(loaded_file(library_name("nvrtc", {MAJOR}), "nvrtcVersion")))
     """
     return python(code, CULEAN_CACHE=str(setting), **settings).stdout == "True\n"
 
 
-def test_a_later_process_needs_no_compiler_and_only_its_user_can_read_the_folder(tmp_path):
+def test_a_later_process_needs_no_compiler(tmp_path):
     assert [run(tmp_path / "é shared") for _ in range(2)] == [True, False]
+
+
+@only_linux
+def test_only_its_user_can_read_the_folder(tmp_path):
+    run(tmp_path / "é shared")
     (folder,) = (tmp_path / "é shared").iterdir()
     assert (folder.name, folder.stat().st_mode & 0o777) == (f"culean-{os.geteuid()}", 0o700)
 
 
+@only_linux
 def test_another_nvrtc_gets_no_old_entry(tmp_path):
-    libraries = {"LD_LIBRARY_PATH": str(tmp_path)}
+    libraries = {"LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
     assert [run(tmp_path, **libraries), run(tmp_path, **libraries), run(tmp_path)] == [True, False, True]
     (tmp_path / f"libnvrtc.so.{units.nvrtc.nvrtcVersion()[1]}").touch()
     assert run(tmp_path, **libraries)
@@ -203,12 +219,14 @@ def test_it_can_be_turned_off(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@only_linux
 def test_another_users_folder_is_not_read(tmp_path):
     run(tmp_path)
     (tmp_path / f"culean-{os.geteuid()}").rename(tmp_path / "culean-54321")
     assert run(tmp_path, "import os; os.geteuid = lambda: 54321")
 
 
+@only_linux
 def test_a_disk_that_is_full_or_cannot_be_written_costs_only_time(tmp_path):
     (tmp_path / "file").touch()
     assert run(tmp_path / "file/cache")
@@ -217,6 +235,7 @@ def test_a_disk_that_is_full_or_cannot_be_written_costs_only_time(tmp_path):
 
 
 @pytest.mark.parametrize("obstacle", ["resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))", "os.symlink = full"])
+@only_linux
 def test_nor_does_it_crash_nvrtc_as_it_lists_the_headers(tmp_path, obstacle):
     code = f"""if True:
         import os, resource, culean
@@ -237,6 +256,7 @@ def test_a_failure_leaves_nothing_for_the_next_compilation_to_write(project):
     assert os.listdir() == ["entries"]
 
 
+@only_linux
 def test_a_writer_that_is_killed_leaves_nothing_that_is_read(tmp_path):
     with pytest.raises(AssertionError, match="exit -9"):
         run(tmp_path, "import os; os.replace = lambda *_: os.kill(os.getpid(), 9)")

@@ -3,6 +3,7 @@
 import copy
 import gc
 import pickle
+import re
 
 import culean
 import pytest
@@ -122,3 +123,7 @@ def test_it_works_while_the_other_package_serves():
             print(*(type(program.kernel(name)).__name__ for name in ("scale<float>", "_Z5scaleIfEvPT_")))
     """
     assert python(code, side="reference").stdout == "Kernel Kernel\n"
+
+
+def test_the_doctor_finds_the_compiler():
+    assert re.search(r"\n  nvrtc +1[23]\.\d+ .*nvrtc", python("import culean.__main__ as doctor; doctor.main()").stdout)

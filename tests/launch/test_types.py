@@ -7,6 +7,7 @@ from culean._mangled import read_symbol
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from launch_support import ADDRESS, Exchange, modelled
+from served import IS_WINDOWS
 
 PRELUDE = """
 #include <cuda_bf16.h>
@@ -20,7 +21,8 @@ typedef const float *Input;
 #define REAL double
 """
 TYPES = {
-    "float": "f32", "REAL": "f64", "bool": "bool", "char": "i8", "unsigned short": "u16", "long": "i64",
+    "float": "f32", "REAL": "f64", "bool": "bool", "char": "i8", "unsigned short": "u16",
+    "long": "i32" if IS_WINDOWS else "i64",
     "size_t": "u64", "long long": "i64", "__half": "f16", "nv_bfloat16": "bf16", "Small": "u8", "Plain": "i32",
     "Pair": "struct", "float4": "struct", "__nv_fp8_e4m3": "struct",
     "const __grid_constant__ CUtensorMap_st": "tensormap", "half2 *": "*f16 aligned 4",

@@ -4,6 +4,7 @@ import compare
 import pytest
 from compare import nvml as scenarios
 from compare.nvml_device import TEXT
+from served import IS_WINDOWS
 
 # The reference hands NVML one byte for this string.
 CRASHES_THE_REFERENCE = {"device_get_gsp_firmware_version"}
@@ -65,10 +66,17 @@ def agrees(key, ours, theirs):
     return ours == [0] or (ours == 0 and "." in key)
 
 
+# Microsoft's compiler makes these negative in the reference. They have the same 32 bits here, and the header's value.
+NEGATIVE_ON_WINDOWS = {
+    *(f"ClockLimitId.{name}" for name in ("RANGE_START", "TDP", "UNLIMITED") if IS_WINDOWS),
+    *(f"VgpuPgpuCompatibilityLimitCode.{name}" for name in ("OTHER", "VGPU_COMPATIBILITY_LIMIT_OTHER") if IS_WINDOWS),
+}
+
+
 def test_every_name_of_the_reference_is_the_same_here():
     ours, theirs = (compare.run(side, scenarios.surface) for side in ("culean", "reference"))
     assert len(theirs) > 2800
-    assert {name for name in theirs if ours.get(name) != theirs[name]} == OTHER_NAMES
+    assert {name for name in theirs if ours.get(name) != theirs[name]} == OTHER_NAMES | NEGATIVE_ON_WINDOWS
 
 
 @pytest.mark.parametrize("device", scenarios.DEVICES)

@@ -91,4 +91,9 @@ def find() -> Headers:
     options += [f"--include-path={folder}" for folder in dict.fromkeys(folders)]
     wanted = f"cuda-toolkit[cudart,{'nvcc' if major == 12 else 'crt'},cccl]=={major}.{minor}.*"
     advice = f"NVRTC {major}.{minor} needs its own headers: pip install '{wanted}'"
-    return Headers(tuple(options), "" if is_whole else advice, str(unpacked or ""), tuple(map(str, places)))
+    return Headers(
+        tuple(map(_system.plain, options)),
+        "" if is_whole else advice,
+        _system.plain(str(unpacked or "")),
+        tuple(map(str, places)),
+    )

@@ -43,7 +43,7 @@ def link(
         for name, code in inputs:
             nvjitlink.add_data(linker, nvjitlink.InputType.ANY, code, len(code), ascii(name)[1:-1])
         for path in _device_runtime(nvrtc_file, witnesses):
-            nvjitlink.add_file(linker, nvjitlink.InputType.LIBRARY, path)
+            nvjitlink.add_file(linker, nvjitlink.InputType.LIBRARY, _system.plain(path))
         nvjitlink.complete(linker)
         cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
         nvjitlink.get_linked_cubin(linker, cubin)

@@ -31,7 +31,7 @@ class Listing(contextlib.ExitStack):
                 stem = os.path.join(self.enter_context(tempfile.TemporaryDirectory(prefix="culean-")), "trace")
                 _system.make_roomy_file(f"{stem}.json", self)
                 os.close(os.open(f"{stem}.json", os.O_WRONLY))
-                self._file, self._options = f"{stem}.json", [f"--fdevice-time-trace={stem}"]
+                self._file, self._options = f"{stem}.json", [_system.plain(f"--fdevice-time-trace={stem}")]
 
     def during(self, compile_with: Callable[[list[str]], _Result]) -> _Result:
         if not self._file:
@@ -46,7 +46,7 @@ class Listing(contextlib.ExitStack):
     def _end_trace(self) -> None:
         """A failure leaves it open, and this thread's next compilation would write it to the working folder."""
         program = call(nvrtc.nvrtcCreateProgram, b"", b"empty.cu", 0, [], [])
-        nvrtc.nvrtcCompileProgram(program, 1, list(map(os.fsencode, self._options)))
+        nvrtc.nvrtcCompileProgram(program, 1, list(map(_system.encoded, self._options)))
         nvrtc.nvrtcDestroyProgram(program)
 
     def headers(self) -> list[str] | None:

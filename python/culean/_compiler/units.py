@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from cuda.bindings import nvrtc
 
+from .. import _system
 from .._calls import call, utf8
 from .._errors import CompileError
 from . import headers as installed
@@ -43,11 +44,20 @@ def _folders_in(options: Sequence[str]) -> Iterator[str]:
             yield found[1] or following
 
 
+def _is_path(option: str) -> bool:
+    """Rather than a macro, whose text is in UTF-8 as the source is."""
+    return not re.match(r"\s*(-[DU]|--(un)?define-macro)", option)
+
+
 class Compiler:
     """What the sources of one program share."""
 
     def __init__(self, options: Sequence[str], headers: dict[str, str], witnesses: Collector) -> None:
-        self.options, self.headers, self.witnesses = options, headers, witnesses
+        self.options, self.headers, self.witnesses = (
+            [_system.plain(item) if _is_path(item) else item for item in options],
+            headers,
+            witnesses,
+        )
         if any(map(_NOT_REPEATABLE.match, options)):
             witnesses.give_up()
 
@@ -55,11 +65,17 @@ class Compiler:
         self, source: Source, options: Sequence[str], expressions: Sequence[str]
     ) -> tuple[bytes, str, list[bytes]]:
         texts, files = list(map(utf8, self.headers.values())), list(map(os.fsencode, self.headers))
-        program = call(nvrtc.nvrtcCreateProgram, utf8(source.text), os.fsencode(source.file), len(files), texts, files)
+        program = call(
+            nvrtc.nvrtcCreateProgram, utf8(source.text), _system.encoded(source.file), len(files), texts, files
+        )
         try:
             for expression in expressions:
                 call(nvrtc.nvrtcAddNameExpression, program, utf8(expression))
-            (status,) = nvrtc.nvrtcCompileProgram(program, len(options), list(map(os.fsencode, options)))
+            (status,) = nvrtc.nvrtcCompileProgram(
+                program,
+                len(options),
+                [_system.encoded(item) if _is_path(item) else os.fsencode(item) for item in options],
+            )
             log = _fetch("ProgramLog", program).decode(errors="replace").rstrip("\0\n ")
             if status:
                 shown = os.fsencode(source.file).decode(errors="replace")
@@ -101,6 +117,7 @@ class Compiler:
         return self.witnesses.headers(read, tested, own, list(_folders_in(found.options)), found.bundled)
 
     def compile(self, source: Source, names: Sequence[str], guessed: Sequence[str]) -> Unit:
+        source = source._replace(file=_system.plain(source.file))
         texts = [re.sub(r"\\\r?\n", "", text) for text in (source.text, *self.headers.values(), *self.options)]
         tested = [name for text in texts for name in self.witnesses.text(utf8(text))]
         # Looking for headers, or unpacking them, takes longer than compiling a small kernel.

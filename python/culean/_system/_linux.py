@@ -44,6 +44,16 @@ def with_slashes(path: str) -> str:
     return path
 
 
+def plain(text: str) -> str:
+    """A path, or an option that ends in one, in a spelling that NVIDIA's compilers can open."""
+    return text
+
+
+def encoded(text: str) -> bytes:
+    """Such a path as they take it."""
+    return os.fsencode(text)
+
+
 def library_name(stem: str, major: int) -> str:
     return f"lib{stem}.so.{major}"
 

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import sys
 
 assert sys.platform == "win32"
@@ -30,8 +31,12 @@ def make_private(folder: str) -> bool:
     if security.GetNamedSecurityInfoW(folder, 1, 1, ctypes.byref(owner), None, None, None, ctypes.byref(description)):
         return False
     security.CheckTokenMembership(None, owner, ctypes.byref(is_member))
+    # TokenUser, of the handle that stands for this process's token. The answer starts with a pointer to the user.
+    answer = (ctypes.c_void_p * 32)()
+    security.GetTokenInformation(ctypes.c_void_p(-4), 1, answer, ctypes.sizeof(answer), ctypes.byref(ctypes.c_ulong()))
+    is_ours = is_member or (answer[0] and security.EqualSid(owner, ctypes.c_void_p(answer[0])))
     _kernel.LocalFree(description)
-    return bool(is_member)
+    return bool(is_ours)
 
 
 def is_own(descriptor: int) -> bool:
@@ -45,6 +50,24 @@ def changed_at(facts: os.stat_result) -> int:
 
 def with_slashes(path: str) -> str:
     return path.replace("\\", "/")
+
+
+def _shortened(path: str) -> str:
+    short, (folder, name) = ctypes.create_unicode_buffer(32768), os.path.split(path)
+    if path.isascii() or _kernel.GetShortPathNameW(path, short, len(short)):
+        return short.value or path
+    return os.path.join(_shortened(folder), name) if name else path
+
+
+def plain(text: str) -> str:
+    """NVIDIA's compilers open files in the system's code page, which lacks most scripts. Short names are ASCII."""
+    option = re.match(r"\s*(?:-I\s*|--?[\w-]+[= ])?", text)
+    assert option
+    return option[0] + _shortened(text[option.end() :])
+
+
+def encoded(text: str) -> bytes:
+    return text.encode("mbcs", "replace")
 
 
 def library_name(stem: str, major: int) -> str:

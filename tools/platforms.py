@@ -102,17 +102,19 @@ class Linux:
     def build(self, source: Path, into: Path, *options: str) -> Path:
         """The generator runs here, on the target's headers and with its compiler. Returns the wheel."""
         defined = {"CMAKE_STRIP": self.program("strip"), "CULEAN_OLDEST_GCC": self.gcc, "CULEAN_WERROR": "ON"}
+        abi = f"cp{self.python.replace('.', '')}"
+        tags = f"{abi.removesuffix('t')}-{abi}-{self.tag}"
         with tempfile.TemporaryDirectory() as folder:
             run(
                 *pip_command(self.python),
                 *("wheel", "--no-build-isolation", "--no-deps", f"--wheel-dir={folder}", *options, source),
+                f"-Cwheel.tags={tags}",
                 *(f"-Ccmake.define.{name}={value}" for name, value in (defined | self.definitions()).items()),
                 CC=self.program("gcc"),
                 PYTHONPATH=self.packages("build", requirements()),
                 SETUPTOOLS_EXT_SUFFIX=self.suffix(),
-                _PYTHON_HOST_PLATFORM=self.tag,
             )
-            (built,) = Path(folder).glob(f"*-{self.tag}.whl")
+            (built,) = Path(folder).glob(f"*-{tags}.whl")
             self.audit(built)
             into.mkdir(exist_ok=True)
             return Path(shutil.copy(built, into))

@@ -39,6 +39,8 @@ add_compile_definitions($<$<BOOL:${CULEAN_INLINE_CALLS}>:CL_INLINE_CALLS>)
 if(WIN32)
   # Nothing but Python and Windows itself is needed at run time.
   add_link_options(-static)
+  # GCC takes the read of the thread's number, in a free-threaded Python's headers, for one near address zero.
+  add_compile_options(-Wno-array-bounds)
   set(system windows)
   set(module_ending pyd)
 else()

@@ -58,7 +58,7 @@ def pytest_addoption(parser):
 def pytest_ignore_collect(collection_path):
     if MAJOR == 12 and collection_path.is_file() and collection_path.parent.name != "gpu":
         return collection_path.stem.removeprefix("test_") not in _AT_CUDA_12
-    return None
+    return (IS_WINDOWS and collection_path.name == "test_cufile.py") or None
 
 
 def pytest_collection_modifyitems(config, items):

@@ -6,9 +6,10 @@ import struct
 import fake
 import numpy as np
 import pytest
-from cuda.bindings import cufile, driver, nvml, runtime
+from cuda.bindings import driver, nvml, runtime
 from cuda.bindings._v2 import driver as driver_v2
 from cuda.bindings._v2 import runtime as runtime_v2
+from served import cufile
 from support import ok, python, shared_library
 
 DEVICE_NODE = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE

@@ -8,7 +8,8 @@ import weakref
 import fake
 import numpy as np
 import pytest
-from cuda.bindings import cufile, driver, nvml, runtime
+from cuda.bindings import driver, nvml, runtime
+from served import cufile
 from support import live_blocks, ok
 
 CLONES = [copy.copy, copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))]

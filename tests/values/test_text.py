@@ -24,7 +24,7 @@ SAVED = {
     "no last newline": SOURCE.rstrip(),
     "Latin-1, read with surrogate escapes": SOURCE.encode("latin-1").decode(errors="surrogateescape"),
 }
-NAMES = ["a b", "ядро 核 é", os.fsdecode(b"caf\xe9")]
+NAMES = ["a b", "ядро 核 é", "caf\udce9"]
 ARCHITECTURE = "--gpu-architecture=sm_80"
 
 

@@ -32,11 +32,16 @@ _NOT_EMULATED = ("*::test_cuda_core_reads*", "*::test_the_package_works_from_a_f
 _NOT_ON_WINDOWS = (
     # Windows on x86-64 has neither library.
     "*cufile*",
+    "*::test_a_queued_transfer_must_fit*",
+    "*::test_a_table_of_file_operations*",
     "test_c*udla.py::*passes_and_returns*",
     "test_cudla.py*",
     "*::test_a_library_loads_at_the_first_call*",
-    # These use /proc, fork, locales, ELF files or Linux's names for things.
+    # These use /proc, fork, locales, ELF's linking, a 64-bit long or Linux's names for things.
     "*::test_a_forked_child*",
+    "*::test_an_unsigned_long_in_a_union*",
+    "*::test_no_call_keeps_the_gil_once*",
+    "*::test_only_attributes_that_ask_the_device*",
     "test_compare_sequences.py*",
     "*::test_process_names_are_handled*",
     "*::test_import_loads_no_library*",
@@ -45,6 +50,9 @@ _NOT_ON_WINDOWS = (
     "*::test_the_layout_is_that_of_numpys_header",
     # There NVIDIA's compilers read a name in the system's code page, and a header with a byte order mark.
     "*::test_headers_and_name_expressions_work",
+    "*::test_a_header_is_found_in_a_folder_of_any_name*",
+    "*::test_a_mark_in_a_header*",
+    "*log_*is_not_utf_8*",
     "*::test_a_file_is_linked_by_a_path_in_any_script",
     "*::test_a_source_file_is_named_in_what_is_wrong*",
 )

@@ -70,6 +70,12 @@ def test_a_header_is_found_in_a_folder_of_any_name(any_driver, tmp_path, build, 
     assert b".text.f" in build('#include "é h.h"', f"{name}.cu", [f"--include-path={tmp_path / name}"])
 
 
+def test_a_source_may_have_a_name_in_any_script(tmp_path):
+    (path := tmp_path / "ядро 核 é.cu").write_text(SOURCE, encoding="utf-8")
+    assert culean.compile(path, arch="sm_80").signature("f") == "*i32"
+    assert b".text.f" in with_compile(SOURCE, "другое 核 é.cu")
+
+
 def test_a_mark_in_a_header_that_nvrtc_reads_itself_gets_its_message(tmp_path):
     (tmp_path / "marked.h").write_bytes(SAVED["mark"].encode())
     with pytest.raises(raising_nvrtc.NvrtcError, match=r"marked\.h\(1\): error: unrecognized token"):

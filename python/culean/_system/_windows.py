@@ -67,7 +67,8 @@ def plain(text: str) -> str:
 
 
 def encoded(text: str) -> bytes:
-    return text.encode("mbcs", "replace")
+    """What the code page lacks becomes `_`, since NVRTC refuses a program whose name has a `?`."""
+    return b"".join(char.encode("mbcs", "ignore") or b"_" for char in text)
 
 
 def library_name(stem: str, major: int) -> str:

@@ -117,7 +117,7 @@ class Compiler:
         return self.witnesses.headers(read, tested, own, list(_folders_in(found.options)), found.bundled)
 
     def compile(self, source: Source, names: Sequence[str], guessed: Sequence[str]) -> Unit:
-        source = source._replace(file=_system.plain(source.file))
+        source = source._replace(file=_system.source_name(source.file))
         texts = [re.sub(r"\\\r?\n", "", text) for text in (source.text, *self.headers.values(), *self.options)]
         tested = [name for text in texts for name in self.witnesses.text(utf8(text))]
         # Looking for headers, or unpacking them, takes longer than compiling a small kernel.

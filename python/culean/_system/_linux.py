@@ -54,6 +54,11 @@ def encoded(text: str) -> bytes:
     return os.fsencode(text)
 
 
+def source_name(path: str) -> str:
+    """What NVRTC is to call the source at this path."""
+    return path
+
+
 def library_name(stem: str, major: int) -> str:
     return f"lib{stem}.so.{major}"
 

@@ -67,8 +67,13 @@ def plain(text: str) -> str:
 
 
 def encoded(text: str) -> bytes:
-    """What the code page lacks becomes `_`, since NVRTC refuses a program whose name has a `?`."""
-    return b"".join(char.encode("mbcs", "ignore") or b"_" for char in text)
+    return text.encode("mbcs", "replace")
+
+
+def source_name(path: str) -> str:
+    """NVRTC takes no other characters there. Of a source that it is given as text, only the folder has to be true."""
+    folder, name = os.path.split(short := _shortened(path))
+    return short if name.isascii() else os.path.join(folder, re.sub(r"[^ -~]", "_", name))
 
 
 def library_name(stem: str, major: int) -> str:

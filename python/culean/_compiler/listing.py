@@ -59,8 +59,6 @@ class Listing(contextlib.ExitStack):
             read = [event["args"]["detail"] for event in events if event.get("name") == "Processing Header File"]
         except (OSError, ValueError, LookupError):
             return None
-        return (
-            list(dict.fromkeys(_system.with_slashes(path) for path in read if path != _BUILT_IN))
-            if _BUILT_IN in read
-            else None
-        )
+        if _BUILT_IN not in read:
+            return None
+        return list(dict.fromkeys(_system.with_slashes(path) for path in read if path != _BUILT_IN))

@@ -53,11 +53,8 @@ class Compiler:
     """What the sources of one program share."""
 
     def __init__(self, options: Sequence[str], headers: dict[str, str], witnesses: Collector) -> None:
-        self.options, self.headers, self.witnesses = (
-            [_system.plain(item) if _is_path(item) else item for item in options],
-            headers,
-            witnesses,
-        )
+        self.options = [_system.plain(item) if _is_path(item) else item for item in options]
+        self.headers, self.witnesses = headers, witnesses
         if any(map(_NOT_REPEATABLE.match, options)):
             witnesses.give_up()
 

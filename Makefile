@@ -5,24 +5,21 @@ BIN := $(VENV)/bin
 BUILD := build/$(notdir $(VENV))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: example test test-engine sanitize coverage bench lint format install wheels test-aarch64 test-windows
+.PHONY: example test test-cuda13 sanitize coverage bench lint format install wheels test-aarch64 test-windows
 
 example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
 
 BESIDE_12 := PYTHONPATH=$(abspath $(VENV))/releases/12.9.11
 
-# The GPU tests get a process of their own, since the others put a fake in the driver's place.
-test: install $(VENV)/test.done $(VENV)/releases.done $(VENV)/dependants.done
-	$(BIN)/python -m pytest tests/gpu
-	$(BIN)/python -m pytest -n auto $(ARGS)
+test: test-cuda13
 	$(BESIDE_12) $(BIN)/python -m pytest tests/gpu
 	$(BESIDE_12) $(BIN)/python -m pytest -n auto $(ARGS)
 
-# What depends on CPython's internals, for a Python other than the one that has run all.
-test-engine: install $(VENV)/test.done
-	$(BIN)/python -m pytest -n auto tests/call tests/values tests/structs tests/package/test_process.py \
-		$(wildcard tests/launch/test_launch*) tests/launch/test_batch.py tests/launch/test_program.py $(ARGS)
+# The GPU tests get a process of their own, since the others put a fake in the driver's place.
+test-cuda13: install $(VENV)/test.done $(VENV)/releases.done $(VENV)/dependants.done
+	$(BIN)/python -m pytest tests/gpu
+	$(BIN)/python -m pytest -n auto $(ARGS)
 
 bench: install $(VENV)/test.done
 	$(BIN)/python -m bench $(ARGS)

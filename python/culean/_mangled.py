@@ -1,6 +1,7 @@
 """Reads the name and the parameter types in a C++ symbol, by the Itanium ABI's rules, as far as kernels need them."""
 
 import re
+import sys
 from typing import NamedTuple
 
 from ._types import CLASSES, LONG_BITS, Parameter, Shape, by_value, pointer_to, text_of
@@ -12,7 +13,8 @@ _BUILTINS = {
     "j": ("unsigned int", "u32"), "l": ("long", f"i{LONG_BITS}"), "m": ("unsigned long", f"u{LONG_BITS}"),
     "x": ("long long", "i64"),
     "y": ("unsigned long long", "u64"), "n": ("__int128", "i128"), "o": ("unsigned __int128", "u128"),
-    "f": ("float", "f32"), "d": ("double", "f64"), "e": ("long double", "struct"), "w": ("wchar_t", "i32"),
+    "f": ("float", "f32"), "d": ("double", "f64"), "e": ("long double", "struct"),
+    "w": ("wchar_t", "u16" if sys.platform == "win32" else "i32"),
     "Ds": ("char16_t", "u16"), "Di": ("char32_t", "u32"), "Du": ("char8_t", "u8"), "Dn": ("std::nullptr_t", "struct"),
 }  # fmt: skip
 _COMPLEX = re.compile(r"(?:cuda::std|std|thrust)::(?:\w+::)*complex<(float|double)>")

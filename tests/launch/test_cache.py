@@ -279,3 +279,8 @@ def test_many_processes_read_only_whole_entries(tmp_path):
     settings = environment(CULEAN_CACHE=str(tmp_path))
     workers = [subprocess.Popen([sys.executable, "-c", code, letter], env=settings) for letter in "wxyz"]
     assert [worker.wait() for worker in workers] == [0] * 4
+
+
+def test_a_user_whom_the_system_cannot_name_has_no_cache(tmp_path):
+    assert run(tmp_path, "import culean._system as system; system.user = lambda: open('')")
+    assert list(tmp_path.iterdir()) == []

@@ -260,3 +260,9 @@ def test_any_symbol_gives_a_name_and_a_valid_signature_or_none(text):
 def test_a_symbol_that_is_very_deep_or_grows_without_end_has_no_types():
     doubling = "".join(f"1bIS{n}_S{n}_E" for n in "02468ACEGIKMOQSUWY")
     assert read_symbol("_Z1f" + "P" * 5000 + "i") == read_symbol(f"_Z1f1aIiE{doubling}{doubling[:1]}") == ("f", None)
+
+
+def test_a_symbol_has_the_platforms_long_and_wchar_t():
+    program = compiled("__global__ void f(long *, unsigned long *, wchar_t *, long2 *) {}")
+    told = compiled('extern "C" __global__ void f(long *, unsigned long *, wchar_t *, long2 *) {}').signature("f")
+    assert culean.load(program.cubin).signature("f") == told

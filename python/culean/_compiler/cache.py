@@ -21,11 +21,11 @@ def is_on() -> bool:
 def root() -> str | None:
     """The folder, which is made if need be. None if it cannot be, or is another user's."""
     setting = os.environ.get("CULEAN_CACHE", "").strip()
-    if on_or_off(setting) is None:  # users may share the folder that it names
-        folder = os.path.abspath(os.path.join(os.path.expanduser(setting), f"culean-{_system.user()}"))
-    else:
-        folder = os.path.join(_system.user_caches(), "culean")
     try:
+        if on_or_off(setting) is None:  # users may share the folder that it names
+            folder = os.path.abspath(os.path.join(os.path.expanduser(setting), f"culean-{_system.user()}"))
+        else:
+            folder = os.path.join(_system.user_caches(), "culean")
         if not os.path.isabs(folder):
             return None
         if not os.path.isdir(folder):

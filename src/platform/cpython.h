@@ -76,16 +76,40 @@ static inline void PyErr_SetRaisedException(PyObject *error) {
 #define CL_MODULE_SLOTS {0, NULL}
 #endif
 
-/* Reads an int of up to 60 bits without a call. Returns false, with no exception, for a longer one. */
-CL_INLINE bool cl_long_read(PyObject *object, int64_t *out) {
+/* An int's digits, with their number and its sign. */
+CL_INLINE const digit *cl_long_digits(PyObject *object, int64_t *count, int64_t *sign) {
 #if PY_VERSION_HEX >= 0x030C0000
-    const digit *digits = ((PyLongObject *)object)->long_value.ob_digit;
     uintptr_t tag = ((PyLongObject *)object)->long_value.lv_tag;
-    int64_t count = (int64_t)(tag >> _PyLong_NON_SIZE_BITS), sign = 1 - (int64_t)(tag & _PyLong_SIGN_MASK);
+    *count = (int64_t)(tag >> _PyLong_NON_SIZE_BITS);
+    *sign = 1 - (int64_t)(tag & _PyLong_SIGN_MASK);
+    return ((PyLongObject *)object)->long_value.ob_digit;
 #else
-    const digit *digits = ((PyLongObject *)object)->ob_digit;
-    int64_t size = Py_SIZE(object), count = size < 0 ? -size : size, sign = (size > 0) - (size < 0);
+    int64_t size = Py_SIZE(object);
+    *count = size < 0 ? -size : size;
+    *sign = (size > 0) - (size < 0);
+    return ((PyLongObject *)object)->ob_digit;
 #endif
+}
+
+/* Reads an int's absolute value and its sign. Returns false, with no exception, for one of over 64 bits. */
+CL_INLINE bool cl_long_magnitude(PyObject *object, uint64_t *out, bool *is_negative) {
+    int64_t count, sign;
+    const digit *digits = cl_long_digits(object, &count, &sign);
+    *is_negative = sign < 0;
+    *out = count ? digits[0] : 0;
+    if (CL_LIKELY(count <= 1))
+        return true;
+    *out |= (uint64_t)digits[1] << PYLONG_BITS_IN_DIGIT;
+    if (count == 2)
+        return true;
+    *out |= (uint64_t)digits[2] << 2 * PYLONG_BITS_IN_DIGIT;
+    return count == 3 && !(digits[2] >> (64 - 2 * PYLONG_BITS_IN_DIGIT));
+}
+
+/* The short form that each call inlines. Returns false, with no exception, for an int of over 60 bits. */
+CL_INLINE bool cl_long_read(PyObject *object, int64_t *out) {
+    int64_t count, sign;
+    const digit *digits = cl_long_digits(object, &count, &sign);
     if (CL_LIKELY(count <= 1)) {
         *out = sign * digits[0];
         return true;

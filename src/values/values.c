@@ -16,23 +16,19 @@ static CL_COLD int refuse_number(const cl_type *type, PyObject *object) {
     return cl_refuse_type(expected, object);
 }
 
-static int number_from_long(const cl_type *type, PyObject *number, cl_value *out) {
+static CL_COLD int refuse_range(const cl_type *type, PyObject *number) {
     int overflow;
-    out->i = PyLong_AsLongLongAndOverflow(number, &overflow);
-    bool fits = !overflow && out->i >= type->minimum && (out->i < 0 || out->u <= type->maximum);
-    if (overflow > 0) {
-        out->u = PyLong_AsUnsignedLongLong(number);
-        fits = !PyErr_Occurred() && out->u <= type->maximum;
-        PyErr_Clear();
-    }
-    if (fits)
-        return 0;
+    long long shown = PyLong_AsLongLongAndOverflow(number, &overflow);
     /* An int of thousands of digits has no str(), so only one that is nearly in range is shown. */
     if (overflow)
         return cl_refuse(PyExc_OverflowError, "the int does not fit %s (%lld to %llu)", cl_short_name(type->name),
                          (long long)type->minimum, (unsigned long long)type->maximum);
-    return cl_refuse(PyExc_OverflowError, "%lld does not fit %s (%lld to %llu)", (long long)out->i,
-                     cl_short_name(type->name), (long long)type->minimum, (unsigned long long)type->maximum);
+    return cl_refuse(PyExc_OverflowError, "%lld does not fit %s (%lld to %llu)", shown, cl_short_name(type->name),
+                     (long long)type->minimum, (unsigned long long)type->maximum);
+}
+
+static int number_from_long(const cl_type *type, PyObject *number, cl_value *out) {
+    return cl_wide_long_fits(type, number, out) ? 0 : refuse_range(type, number);
 }
 
 int cl_number_from(const cl_type *type, PyObject *object, cl_value *out) {

@@ -21,6 +21,16 @@ CL_INLINE bool cl_long_fits(const cl_type *type, PyObject *object, cl_value *out
     return true;
 }
 
+/* The same for all 64 bits, of an object that is an int. */
+CL_INLINE bool cl_wide_long_fits(const cl_type *type, PyObject *number, cl_value *out) {
+    uint64_t magnitude;
+    bool is_negative;
+    if (!cl_long_magnitude(number, &magnitude, &is_negative))
+        return false;
+    out->u = is_negative ? -magnitude : magnitude;
+    return magnitude <= (is_negative ? -(uint64_t)type->minimum : type->maximum);
+}
+
 CL_INLINE void cl_float_store(const cl_type *type, double number, cl_value *out) {
     out->u = 0;
     if (type->size == sizeof(float))

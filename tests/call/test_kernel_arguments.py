@@ -40,6 +40,37 @@ def test_integers_fit_their_type_or_are_refused(received, code):
             launch(((value,), (ctype,)))
 
 
+@pytest.mark.parametrize("code", "qQ")
+def test_integers_around_each_digit_of_an_int_arrive_whole(received, code):
+    ctype = ctypes.c_longlong if code == "q" else ctypes.c_ulonglong
+    for value in (
+        sign * 2**bits + step for sign in (1, -1) for bits in (0, 30, 60, 62, 63, 64, 90) for step in (-1, 0, 1)
+    ):
+        if -(2**63) <= value < 2 ** (64 - code.islower()):
+            assert received(value, ctype) == value % 2**64
+        else:
+            with pytest.raises(OverflowError, match="does not fit"):
+                launch(((value,), (ctype,)))
+
+
+def test_a_ctypes_value_arrives_as_the_type_that_is_named(received):
+    class Doubled(ctypes.c_int):
+        value = 14
+
+    for value in (
+        ctypes.c_byte(-3),
+        ctypes.c_ushort(65535),
+        ctypes.c_int64(-(2**63)),
+        ctypes.c_float(1.5),
+        ctypes.c_double(0.1),
+    ):
+        assert received(value, type(value), value._type_.replace("l", "q")) == value.value
+    assert received(ctypes.c_bool.from_buffer_copy(b"\x02"), ctypes.c_bool, "B") == 1
+    assert received(ctypes.c_byte(-3), ctypes.c_int64, "q") == -3
+    assert received(ctypes.c_float(1.5), ctypes.c_double, "d") == 1.5
+    assert received(Doubled(7), ctypes.c_int, "i") == 14
+
+
 def test_pointers_arrive_as_their_value(received):
     cell = ctypes.c_uint64(5)
     node = driver.CUDA_MEM_FREE_NODE_PARAMS(dptr=4096)

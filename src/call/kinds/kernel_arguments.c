@@ -17,14 +17,14 @@ static const cl_type scalars[] = {
     {"c_void_p", .form = CL_ADDRESS, CL_EITHER_SIGN(void *)},
     SIGNED("c_int", int),
     {"c_float", .form = CL_FLOAT, CL_LAYOUT(float)},
-    UNSIGNED("c_ulong", unsigned long),
     SIGNED("c_long", long),
-    UNSIGNED("c_uint", unsigned),
+    UNSIGNED("c_ulong", unsigned long),
     {"c_double", .form = CL_FLOAT, CL_LAYOUT(double)},
     {"c_bool", .form = CL_BOOL, CL_LAYOUT(bool)},
+    SIGNED("c_byte", signed char),
+    UNSIGNED("c_uint", unsigned),
     SIGNED("c_short", short),
     UNSIGNED("c_ushort", unsigned short),
-    SIGNED("c_byte", signed char),
     UNSIGNED("c_ubyte", unsigned char),
     UNSIGNED("c_ulonglong", unsigned long long),
     SIGNED("c_longlong", long long),
@@ -114,8 +114,21 @@ static int scalar_from(const cl_type *type, PyObject *object, cl_value *cell) {
     return 0;
 }
 
-static int typed_argument(const cl_type *type, PyObject *object, cl_value *cell) {
+/* An instance of the very class that is named has the right bytes already. */
+static int bytes_from(const cl_type *type, PyObject *object, cl_value *cell) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(object, &view, PyBUF_SIMPLE) < 0)
+        return -1;
+    cell->i = cl_integer_load(type, view.buf);
+    cell->u = type->form == CL_BOOL ? cell->u != 0 : cell->u;
+    PyBuffer_Release(&view);
+    return 0;
+}
+
+[[gnu::noinline]] static int typed_argument(const cl_type *type, PyObject *cls, PyObject *object, cl_value *cell) {
     static PyObject *_Atomic slot;
+    if ((PyObject *)Py_TYPE(object) == cls)
+        return bytes_from(type, object, cell);
     if (cl_is_handle(object) || !PyObject_TypeCheck(object, (PyTypeObject *)scalar_base))
         return scalar_from(type, object, cell);
     PyObject *name = cl_intern(&slot, "value");
@@ -126,7 +139,7 @@ static int typed_argument(const cl_type *type, PyObject *object, cl_value *cell)
 }
 
 /* An argument whose type is None says for itself where its bytes are. */
-static int untyped_argument(cl_arena *arena, PyObject *object, cl_value *cell, void **pointer) {
+[[gnu::noinline]] static int untyped_argument(cl_arena *arena, PyObject *object, cl_value *cell, void **pointer) {
     if (cl_is_handle(object) || cl_is_struct(object)) {
         *pointer = cl_is_handle(object) ? ((cl_handle *)object)->cell : ((cl_struct *)object)->data;
         return 0;
@@ -155,7 +168,8 @@ CL_INLINE int pack_one(cl_arena *arena, PyObject *object, PyObject *cls, cl_valu
         return 0;
     }
     const cl_type *type = find_scalar(cls);
-    if (CL_LIKELY(type && type->form <= CL_ADDRESS && cl_long_fits(type, object, cell)))
+    if (CL_LIKELY(type && type->form <= CL_ADDRESS && PyLong_Check(object) &&
+                  (cl_long_fits(type, object, cell) || cl_wide_long_fits(type, object, cell))))
         return 0;
     if (type && type->form == CL_FLOAT && PyFloat_CheckExact(object)) {
         cl_float_store(type, PyFloat_AS_DOUBLE(object), cell);
@@ -167,7 +181,7 @@ CL_INLINE int pack_one(cl_arena *arena, PyObject *object, PyObject *cls, cl_valu
     }
     if ((!type || !scalar_base) && !(type = learn_scalars(cls)))
         return -1;
-    return typed_argument(type, object, cell);
+    return typed_argument(type, cls, object, cell);
 }
 
 static int pack(cl_arena *arena, PyObject *values, PyObject *types, cl_span *span) {

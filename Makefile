@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 BUILD := build/$(notdir $(VENV))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: example test test-cuda13 sanitize coverage bench lint format install wheels test-aarch64 test-windows
+.PHONY: example test test-cuda13 sanitize coverage bench lint docs format install wheels test-aarch64 test-windows
 
 example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
@@ -65,12 +65,15 @@ coverage: sanitize
 
 C_FILES = $(shell find src api tests bench -name '*.[ch]')
 
-lint: install $(VENV)/test.done $(VENV)/lint.done
+lint: install $(VENV)/test.done $(VENV)/lint.done $(VENV)/docs.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	find src api -name '*.c' ! -name '*_windows.c' | xargs -n 4 -P "$$(nproc)" $(BIN)/clang-tidy --quiet -p $(BUILD)
+
+docs: install $(VENV)/docs.done
+	$(BIN)/mkdocs build
 
 format: $(VENV)/lint.done
 	$(BIN)/ruff format .

@@ -127,13 +127,17 @@ def set_up() -> dict[str, Any]:
         "core_four": core.ObjectCode.from_cubin(program.cubin).get_kernel("four"),
         "raw": cupy.RawKernel(SOURCE, "four"),
         "triton_four": triton.jit(empty)[(1,)](*tensors, num_warps=1)[(1, 1, 1)],
-        "tvm_launch": build_tvm_launcher(program.cubin),
         "four_types": (ctypes.c_void_p,) * 4,
         "sixteen_types": (ctypes.c_void_p, ctypes.c_int, ctypes.c_float, ctypes.c_longlong) * 4,
     }
     for name, signature in (("four", "const *f32, " * 3 + "*f32"), ("sixteen", "*f32, i32, f32, i64, " * 4)):
         kernel = names[name] = program.kernel(name, signature)
         names |= {f"{name}_function": kernel.function, f"{name}_handle": driver.CUfunction(kernel.function)}
+    try:
+        names["tvm_launch"] = build_tvm_launcher(program.cubin)
+    except (ImportError, RuntimeError, OSError) as error:
+        print(f"tvm-ffi is left out, since its launcher could not be built: {error}", file=sys.stderr)
+        del TASKS["4 torch tensors"][1]["tvm-ffi"]
     names["uncounted"] = program.kernel("counted")
     names["counted"] = program.kernel("counted", "*f32[n], *f32[n * n], *f32[2 * n + 1], *f32[n], n: i32")
     names["four_written"] = program.kernel("four", "*f32, " * 4)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from compare import environment
 from cuda.bindings import driver
-from support import ok, python
+from support import GPU_PAGES, ok, python
 
 ROOT = Path(__file__).parents[2]
 
@@ -61,8 +61,9 @@ def test_mpi_shared_memory():
     assert output == "3 ranks wrote [1, 2, 3] into rank 0's memory.\n"
 
 
-@pytest.mark.parametrize("page", ["kernel", "batch"])
+@pytest.mark.parametrize("page", GPU_PAGES, ids=lambda page: page.name)
 def test_the_code_in_a_page(page):
+    pytest.importorskip("cupy")
     pytest.importorskip("torch")
-    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(encoding="utf-8"), re.S))
+    code = "".join(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.S))
     assert python(code).stdout.splitlines() == re.findall(r"print\(.*\)  # (.*)", code) != []

@@ -8,8 +8,10 @@ import textwrap
 import threading
 import time
 
-from compare import environment
+from compare import HELPERS, environment
 
+# The pages of the manual whose code needs a GPU.
+GPU_PAGES = [HELPERS.parents[1] / name for name in ("README.md", "docs/guide.md", "docs/kernel.md", "docs/batch.md")]
 HostFunction = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 

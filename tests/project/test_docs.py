@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import python
+from support import GPU_PAGES, python
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("api/**/*.md"))]
@@ -12,7 +12,7 @@ BLOCKS = {
     f"{page.name} {index}": code
     for page in PAGES
     for index, code in enumerate(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
-    if page.name not in ("kernel.md", "batch.md")
+    if page not in GPU_PAGES
 }
 
 

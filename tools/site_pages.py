@@ -26,9 +26,9 @@ def _parameters(item: Any) -> str:
 def _section(level: int, name: str, parameters: str, item: object) -> str:
     if not (text := inspect.getdoc(item)):
         raise ValueError(f"{name} has no docstring")
-    # Outside code, Markdown would take C++'s brackets and stars for its own.
+    # Outside code, Markdown would take C++'s brackets, stars and underscores for its own.
     parts = re.split(r"(`[^`]*`)", text)
-    parts[::2] = [part.replace("<", "&lt;").replace("*", "\\*") for part in parts[::2]]
+    parts[::2] = [re.sub(r"[*_]", r"\\\g<0>", part).replace("<", "&lt;") for part in parts[::2]]
     call = f"```python\n{name}{parameters}\n```\n\n" * bool(parameters)
     return f"{'#' * level} {name}\n\n{call}{''.join(parts)}\n"
 

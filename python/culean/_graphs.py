@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import re
 import sys
 import threading
 from typing import TYPE_CHECKING, Any
@@ -22,12 +23,27 @@ _torch: Any = None
 def _launcher(plan: str) -> Any:
     """A plan is the kernel's number, and a word for each value of the call: its list's letter, or a constant.
 
-    The first six values are the grid's and the block's. The last ones are the options.
+    The first six values are the grid's and the block's. The last ones are the options. `w1` is the second written
+    tensor, and `w1.3` a view of it with three axes, whose sizes, strides and offset are the next integers.
     """
     number, *words = plan.split(";")
     launch, counters = _kernels[number]._launch, {letter: itertools.count() for letter in "rwif"}
-    constants = [None if word in counters else ast.literal_eval(word) for word in words]
-    places = [f"{word}[{next(counters[word])}]" if word in counters else f"c[{at}]" for at, word in enumerate(words)]
+    constants: list[object] = []
+
+    def take(letter: str, count: int = 1) -> str:
+        return "".join(f"{letter}[{next(counters[letter])}], " for _ in range(count))
+
+    def place_of(word: str) -> str:
+        if word in counters:
+            return take(word)[:-2]
+        if not (found := re.fullmatch(r"w(\d+)(?:\.(\d+))?", word)):
+            constants.append(ast.literal_eval(word))
+            return f"c[{len(constants) - 1}]"
+        base, axes = f"w[{found[1]}]", int(found[2] or 0)
+        view = f"{base}.as_strided(({take('i', axes)}), ({take('i', axes)}), {base}.storage_offset() + "
+        return f"{view}{take('i')})" if found[2] else base
+
+    places = list(map(place_of, words))
     grid, block, arguments = places[:3], places[3:6], places[6:-6]
     shared, *cluster, cooperative, programmatic = places[-6:]
     options = f"shared={shared}, cooperative={cooperative}, programmatic={programmatic}"
@@ -46,6 +62,8 @@ def _register() -> None:
 
     Exact strides would do for both, but with them Inductor 2.11 fails where it has to copy a tensor of dynamic size.
     """
+    from ._torch_compiler import adapt
+
     global _library, _torch
     _torch = sys.modules["torch"]
     library = _torch.library.Library("culean", "FRAGMENT")
@@ -55,6 +73,7 @@ def _register() -> None:
         library.impl(name, _torch.library.fallthrough_kernel, "Autograd")
         _torch.library.register_fake(f"culean::{name}", lambda *_: None, lib=library)
         _operators[name] = getattr(_torch.ops.culean, name).default
+    adapt(library, list(_operators.values()), _run)
     _library = library
 
 

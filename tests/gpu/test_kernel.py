@@ -105,9 +105,9 @@ def test_every_kind_of_value_arrives(program, out):
 
 
 def test_the_signature_is_checked_against_the_real_kernel(program):
-    with pytest.raises(TypeError, match="has 3 parameters, but the signature has 2"):
+    with pytest.raises(TypeError, match=r"has 3 parameters \(.*\), but the signature has 2"):
         program.kernel("add<int>", "*i32, i32")
-    with pytest.raises(TypeError, match="has 4 bytes, but the signature's 'i64' has 8"):
+    with pytest.raises(TypeError, match="parameter 2 is 'i32', but the signature has 'i64'"):
         program.kernel("add<int>", "*i32, i64, i32")
     with pytest.raises(LookupError):
         program.kernel("absent", "")

@@ -201,7 +201,7 @@ def refused(kernels, array, error, words, signature="*f32"):
 def accepted(kernels, array, signature):
     """The first four bytes that the kernel finds."""
     result = Result(0)
-    kernels.program.kernel("copy", f"*f32, {signature}, i64")(1, 1, result.address, array, 0)
+    culean.Kernel(kernels.copy.function, f"*f32, {signature}, i64")(1, 1, result.address, array, 0)
     found = result.read().tobytes()
     ok(driver.cuMemFree(result.address))
     return found

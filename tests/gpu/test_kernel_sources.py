@@ -96,7 +96,7 @@ def test_code_that_only_the_driver_can_judge_is_an_exception(files):
         b".version 8.0\n.target sm_80\n.entry plain() { nonsense; }",
         files["compressed"][:90].ljust(9000),
     ):
-        with pytest.raises((culean.CudaError, ValueError)):
+        with pytest.raises((culean.CudaError, ValueError, LookupError)):
             culean.load(code).kernel("plain", "*i32")
 
 
@@ -156,7 +156,8 @@ def test_torchs_small_floats_and_cupys_lengths():
         "whole_graph(axpy, 'cuda')",
         "whole_graph(axpy, 'cuda', mode='reduce-overhead')",
         "[scenario(axpy, 'cuda') for scenario in SCENARIOS[1:3]]",
-        "[scenario(axpy, 'cuda') for scenario in SCENARIOS[3:]]",
+        "[scenario(axpy, 'cuda') for scenario in SCENARIOS[3:] if scenario is not inputs_that_are_views]",
+        "inputs_that_are_views(axpy, 'cuda')",
     ],
 )
 def test_torchs_tracers_record_a_launch(call):

@@ -54,6 +54,45 @@ def writes_to_inputs_and_views(axpy, device, backend="inductor"):
     assert (y.tolist(), y._version > 0) == ([[0] * 8, [3] * 8], True)
 
 
+def inputs_that_are_views(axpy, device, backend="inductor"):
+    """Each step gets two matrices out of a larger tensor, at another place in each call."""
+    strided = axpy.__reduce__()[1][0].kernel(axpy.name, SIGNATURE.replace("*f32[n]", "strided *f32"))
+
+    def add(y, kernel=axpy):
+        kernel(1, 32, 2.0, None, y, y.shape[-1])
+        return y
+
+    def copies(x, y):
+        return add(x.clone()), add(x * 1), add(y.clone()[1]), add((x + y)[1].clone()[2:])
+
+    def views(x, y):
+        return add(x[1]).sum(), add(x[2:]).sum(), add(y[1, 3:5]).sum(), add(y[0, 1:2]).sum()
+
+    def old_values(x, y):
+        before, other = x.clone(), y[1].clone()
+        return add(x) - before, add(y[1]) - other
+
+    def gaps(x, y):
+        before = x.clone()
+        return add(x[1]) - before[1], add(y, strided).sum(), add(y.T[:1].T, strided).sum()
+
+    for step, options, mode in [
+        (copies, {}, torch.no_grad),
+        (views, {}, torch.no_grad),
+        (views, {"dynamic": backend == "inductor"}, torch.inference_mode),
+        (old_values, {}, torch.inference_mode),
+        (gaps, {}, torch.no_grad),
+    ]:
+        compiled, results = torch.compile(step, fullgraph=True, backend=backend, **options), []
+        for function in step, compiled:
+            xs, ys = (torch.arange(1.0, 193, device=device).view(4, 3, 16) * scale for scale in (1, -3))
+            pairs = [(xs[at], ys[at]) for at in (2, 0, 3)]
+            with mode():
+                found = [function(*(item[:, :8] if step is gaps else item for item in pair)) for pair in pairs]
+            results.append((found, xs, ys))
+        torch.testing.assert_close(*results, msg=lambda text, name=step.__name__: f"{name}: {text}")
+
+
 def in_a_module_with_gradients(axpy, device, backend="inductor"):
     class Scale(torch.autograd.Function):
         @staticmethod
@@ -158,6 +197,7 @@ def a_batch_is_never_dropped(axpy, device):
 
 COMPILED = whole_graph, writes_to_inputs_and_views, in_a_module_with_gradients, still_checked
 COMPILED += (
+    inputs_that_are_views,
     a_strided_tensor_keeps_its_layout,
     what_cannot_be_recorded_breaks_the_graph,
 )

@@ -74,6 +74,9 @@ TASKS = {
     ),
     "4 CuPy arrays": (0, {"culean.Kernel": "four(1, 1, e, f, g, h)", "RawKernel": "raw((1,), (1,), (e, f, g, h))"}),
     "4 CuPy matrices": (0, {"culean.Kernel": "four(1, 1, i, j, k, m)", "RawKernel": "raw((1,), (1,), (i, j, k, m))"}),
+    "4 JAX arrays": (0, {"culean.Kernel": "four_read(1, 1, n, o, p, q, stream=stream)"}),
+    "4 Numba arrays": (0, {"culean.Kernel": "four(1, 1, r, s, t, u)"}),
+    "4 page-locked NumPy arrays": (0, {"culean.Kernel": "four(1, 1, v, w, x, y, stream=stream)"}),
     "16 scalars and addresses": (
         1,
         {
@@ -102,6 +105,29 @@ def build_tvm_launcher(cubin: bytes) -> Any:
     return module.launch
 
 
+def other_arrays(stream: int) -> dict[str, Any]:
+    """Four of each further library that is installed."""
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    makers: list[tuple[str, str, str, Callable[[Any], Any]]] = [
+        ("JAX", "nopq", "jax.numpy", lambda jnp: jnp.zeros(1024).block_until_ready()),
+        (
+            "Numba",
+            "rstu",
+            "numba.cuda",
+            lambda cuda: cuda.device_array(1024, "f4", stream=cuda.external_stream(stream)),
+        ),
+        ("page-locked NumPy", "vwxy", "cupyx", lambda cupyx: cupyx.empty_pinned(1024, "f4")),
+    ]
+    arrays = {}
+    for label, names, module, make in makers:
+        try:
+            arrays |= {name: make(importlib.import_module(module)) for name in names}
+        except ImportError as error:
+            print(f"{label} is left out: {error}", file=sys.stderr)
+            del TASKS[f"4 {label} arrays"]
+    return arrays
+
+
 def set_up() -> dict[str, Any]:
     torch, triton, cupy, core = map(importlib.import_module, ("torch", "triton", "cupy", "cuda.core"))
     ctypes.CDLL("libcuda.so.1", os.RTLD_GLOBAL)  # for the C loop and tvm-ffi's module
@@ -115,6 +141,7 @@ def set_up() -> dict[str, Any]:
     names = {
         **dict(zip("abcdefgh", [*tensors, *(cupy.empty(1024, "f4") for _ in range(4))], strict=True)),
         **{name: cupy.empty((32, 32), "f4") for name in "ijkm"},
+        **other_arrays(stream),
         "torch": torch,
         "core": core,
         "driver": driver,
@@ -140,6 +167,7 @@ def set_up() -> dict[str, Any]:
         del TASKS["4 torch tensors"][1]["tvm-ffi"]
     names["uncounted"] = program.kernel("counted")
     names["counted"] = program.kernel("counted", "*f32[n], *f32[n * n], *f32[2 * n + 1], *f32[n], n: i32")
+    names["four_read"] = program.kernel("four", "const *f32, " * 4)
     names["four_written"] = program.kernel("four", "*f32, " * 4)
     names["four_bound"] = culean.Kernel(names["four_function"], names["four"].signature)
     return names

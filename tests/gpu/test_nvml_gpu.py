@@ -1,5 +1,6 @@
 """`nvml` on a real GPU, beside NVIDIA's package and the driver. Nothing here changes the device's state."""
 
+import os
 import time
 import uuid
 
@@ -63,11 +64,16 @@ def test_it_describes_the_device_as_the_driver_does(device, gpu):
 
 
 def test_an_allocation_shows_in_the_used_memory(gpu):
-    before = nvml.device_get_memory_info_v2(gpu).used
+    def used():
+        found = [item for item in nvml.device_get_compute_running_processes_v3(gpu) if item.pid == os.getpid()]
+        return found[0].used_gpu_memory if found else pytest.skip("NVML numbers processes outside this container")
+
+    before = used()
     pointer = ok(driver.cuMemAlloc(256 << 20))
-    during = nvml.device_get_memory_info_v2(gpu).used
+    during, whole = used(), nvml.device_get_memory_info_v2(gpu).used
     ok(driver.cuMemFree(pointer))
-    assert during - before >= 256 << 20
+    assert during - before == 256 << 20
+    assert whole >= during
 
 
 def test_a_field_value_agrees_with_its_own_query(gpu):

@@ -23,7 +23,7 @@ ADD = 'extern "C" __global__ void add(const float *x, float *y) { y[threadIdx.x]
 
 
 def _starters(folder: Path, includes: list[str]) -> dict[str, Callable[[], Callable[[], object]]]:
-    """Each does its imports, and returns the step from a file to a kernel's handle."""
+    """Each does its imports, and returns the step from a file to a kernel that is ready to launch."""
     path = folder / "kernels.cu"
 
     def ours() -> Callable[[], object]:
@@ -41,7 +41,9 @@ def _starters(folder: Path, includes: list[str]) -> dict[str, Callable[[], Calla
             key = key_of(code=source, code_type="c++", options=options, target_type="cubin", extra_digest=header)
             if (code := cache.get(key)) is None:
                 cache[key] = code = bytes(package.Program(source, "c++", options).compile("cubin").code)
-            return package.ObjectCode.from_cubin(code).get_kernel("sum1")
+            kernel = package.ObjectCode.from_cubin(code).get_kernel("sum1")
+            # The others have loaded the code into the context by now. It would do so at the first launch.
+            return driver.cuKernelGetFunction(int(kernel.handle))[0] and sys.exit("the code did not load")
 
         return start
 

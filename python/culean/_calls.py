@@ -31,7 +31,7 @@ def ensure_context() -> None:
 
 def decoded(data: bytes) -> str:
     """A text file's contents. A compiler would stop reading at a NUL."""
-    text = data.decode("utf-8-sig", "surrogateescape").rstrip("\0")
+    text = data.decode(errors="surrogateescape").removeprefix("\ufeff").rstrip("\0")
     if "\0" in text:
         raise ValueError("it is not text in UTF-8: it has a NUL, as binary files and UTF-16 do")
     return text

@@ -125,7 +125,8 @@ def compile(
     }
     architecture = _settle_architecture(arch, options)
     # Line numbers come with the absolute paths of their files.
-    place = os.getcwd() if re.search(r"(?m)^-G$|line-?info|device-debug", "\n".join(options)) else ""
+    has_lines = "-G" in options or any(word in "".join(options) for word in ("lineinfo", "line-info", "device-debug"))
+    place = os.getcwd() if has_lines else ""
     key = cache.key_of(sources, prebuilt, options, names, texts, place, witnesses.surroundings())
     if (entry := cache.fetch(key)) and witnesses.is_the_nvrtc(entry[1]) and witnesses.hold(entry[0]):
         return Program(entry[2], entry[3], Contents(*entry[4]), keep)

@@ -9,6 +9,8 @@ from ._cubin import symbols_of
 
 def _plain(name: str) -> str:
     """The same for the usual ways to write one name."""
+    if name.isidentifier():
+        return name
     return re.sub(r"^&?(::)?", "", re.sub(r"\s+(?!\w)|(?<!\w)\s+", "", " ".join(name.split())))
 
 

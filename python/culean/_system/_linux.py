@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import os
-import re
 import stat
 
 # Below `nvidia/<wheel>`: for CUDA 13's wheel, and for one of CUDA 12's.
@@ -64,7 +63,8 @@ def library_name(stem: str, major: int) -> str:
 
 
 def name_of_library(path: str) -> str:
-    return re.sub(r"(\.so\.\d+).*", r"\1", os.path.basename(path))
+    stem, ending, version = os.path.basename(path).partition(".so.")
+    return stem + ending + version.partition(".")[0]
 
 
 def loader_settings() -> list[str]:

@@ -121,24 +121,26 @@ static int check_entry(cl_recording *recording, cl_entry *entry, const cl_use *l
     return 0;
 }
 
-/* Checks each entry that has had something read, and lists the tensors that are written. */
+/* Checks each entry that has had something read, and lists the tensors that are written. Raising a version is an
+   atomic operation, so a run of launches that write one tensor lists it once. */
 static int finish_entries(cl_recording *recording, cl_launch *launch) {
-    cl_launch_arrays *arrays = &launch->arrays;
-    arrays->written_count = 0;
+    PyObject **written = launch->arrays.written;
+    Py_ssize_t count = 0;
     for (const cl_use *first = recording->uses, *end = first + recording->use_count, *use; first != end; first = use) {
         cl_entry *entry = &recording->entries[first->entry];
-        Py_ssize_t written = arrays->written_count;
+        Py_ssize_t before = count;
         bool is_fresh = false;
         for (use = first; use != end && use->entry == first->entry; use++) {
             is_fresh |= use->is_fresh;
-            if (use->raises_version)
-                arrays->written[arrays->written_count++] = use->object;
+            if (use->raises_version && !(count && written[count - 1] == use->object))
+                written[count++] = use->object;
         }
         if (is_fresh && check_entry(recording, entry, use - 1, launch->arguments) < 0)
             return cl_entry_failed(recording, first->entry);
         if (!cl_has_blocks(&entry->shape))
-            arrays->written_count = written;
+            count = before;
     }
+    launch->arrays.written_count = count;
     return 0;
 }
 

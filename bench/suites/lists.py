@@ -32,7 +32,7 @@ CASES = {
     "list of handles": ("handles", "driver.cuGraphAddEmptyNode(1, {items}, {count})", (1, 100, 10_000)),
     "list of ints": ("ints", "raising.graph_add_empty_node(1, {items}, {count})", (1, 100, 10_000)),
     "list of structs": ("structs", "driver.cuMemSetAccess(1, 1, {items}, {count})", (1, 100, 10_000)),
-    "headers": ("headers", "nvrtc.nvrtcCreateProgram(b'', b'', {count}, {items}, {items})", (1, 100)),
+    "headers": ("headers", "nvrtc.nvrtcCreateProgram(b'', b'', {count}, {items}, {items})", (1, 100, 1000)),
     **{f"kernel arguments, {kind}": (kind, LAUNCH, (0, 8, 512)) for kind in ARGUMENT_KINDS},
 }
 if _switch.settle() == 12:  # cuda-bindings 12.9 has no _v2

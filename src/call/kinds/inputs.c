@@ -145,8 +145,9 @@ static int take_structs(cl_frame *frame, const cl_parameter *parameter, int inde
 }
 
 static bool stands_for_address(const cl_parameter *parameter, PyObject *object) {
-    return parameter->flags & CL_TAKES_ADDRESS && PyIndex_Check(object) && !cl_is_buffer(object) &&
-           !PySequence_Check(object) && !cl_is_handle(object);
+    return parameter->flags & CL_TAKES_ADDRESS &&
+           (PyLong_CheckExact(object) ||
+            (PyIndex_Check(object) && !cl_is_buffer(object) && !PySequence_Check(object) && !cl_is_handle(object)));
 }
 
 static int take_struct(cl_frame *frame, const cl_parameter *parameter, int index, PyObject *object) {

@@ -159,7 +159,9 @@ static int bytes_from(const cl_type *type, PyObject *object, cl_value *cell) {
     return view ? 0 : -1;
 }
 
-CL_INLINE int pack_one(cl_arena *arena, PyObject *object, PyObject *cls, cl_value *cell, void **pointer) {
+/* `type` is what find_scalar has for `cls`. */
+CL_INLINE int pack_one(cl_arena *arena, PyObject *object, PyObject *cls, const cl_type *type, cl_value *cell,
+                       void **pointer) {
     *pointer = cell;
     if (cls == Py_None) {
         if (Py_TYPE(object)->tp_dealloc != cl_handle_dealloc)
@@ -167,7 +169,6 @@ CL_INLINE int pack_one(cl_arena *arena, PyObject *object, PyObject *cls, cl_valu
         *pointer = ((cl_handle *)object)->cell;
         return 0;
     }
-    const cl_type *type = find_scalar(cls);
     if (CL_LIKELY(type && type->form <= CL_ADDRESS && PyLong_Check(object) &&
                   (cl_long_fits(type, object, cell) || cl_wide_long_fits(type, object, cell))))
         return 0;
@@ -195,10 +196,15 @@ static int pack(cl_arena *arena, PyObject *values, PyObject *types, cl_span *spa
     /* The driver meets this null entry, and says so, if the kernel has more parameters. */
     pointers[count] = NULL;
     cl_value *cells = (cl_value *)(pointers + count + 1);
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (CL_UNLIKELY(
-                pack_one(arena, PyTuple_GET_ITEM(values, i), PyTuple_GET_ITEM(types, i), &cells[i], &pointers[i])))
+    const cl_type *type = NULL;
+    PyObject *before = Py_None;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *cls = PyTuple_GET_ITEM(types, i);
+        if (cls != before && cls != Py_None)
+            type = find_scalar(before = cls);
+        if (CL_UNLIKELY(pack_one(arena, PyTuple_GET_ITEM(values, i), cls, type, &cells[i], &pointers[i])))
             return cl_error_at("value %zd", i);
+    }
     *span = (cl_span){(void *)pointers, CL_UNKNOWN};
     return 0;
 }

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 BUILD := build/$(notdir $(VENV))
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: example test test-cuda13 sanitize coverage bench lint docs format install wheels test-aarch64 test-windows
+.PHONY: example test test-cuda13 test-setup sanitize coverage bench lint docs format install wheels test-aarch64 test-windows
 
 example: install $(VENV)/example.done
 	$(BIN)/python examples/saxpy.py
@@ -17,9 +17,11 @@ test: test-cuda13
 	$(BESIDE_12) $(BIN)/python -m pytest -n auto $(ARGS)
 
 # The GPU tests get a process of their own, since the others put a fake in the driver's place.
-test-cuda13: install $(VENV)/test.done $(VENV)/releases.done $(VENV)/dependants.done
+test-cuda13: test-setup
 	$(BIN)/python -m pytest tests/gpu
 	$(BIN)/python -m pytest -n auto $(ARGS)
+
+test-setup: install $(VENV)/test.done $(VENV)/releases.done $(VENV)/dependants.done
 
 bench: install $(VENV)/test.done
 	$(BIN)/python -m bench $(ARGS)

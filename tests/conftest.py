@@ -1,4 +1,5 @@
 import fnmatch
+import gc
 import os
 from pathlib import Path
 
@@ -75,6 +76,12 @@ def pytest_collection_modifyitems(config, items):
     left_out = [item for item in items if any(fnmatch.fnmatch(item.nodeid, f"tests/*/{name}") for name in patterns)]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_collection_finish():
+    """Many tests run the collector, which would walk all that pytest has loaded each time."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -2,7 +2,7 @@
 
 # Every import of cuda.bindings runs this file, so it loads nothing until it is asked for.
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Batch", "CompileError", "CudaError", "Kernel", "Program", "Slot", "compile", "get_include", "load"]
 
 TYPE_CHECKING = False

@@ -5,6 +5,7 @@ Those are wrong where a graph's input is itself a view: the kernel then writes e
 """
 
 import contextlib
+import functools
 import importlib
 import sys
 from collections.abc import Callable
@@ -18,6 +19,7 @@ def _write_bases(mode: Any, operator: Any, types: Any, arguments: tuple[Any, ...
     """Passes a written view's base in its place. The plan makes the view again, from the base's first element."""
     plan, read, written, integers, reals = arguments
     words, bases, numbers, tensors, given = [], list[Any](), [], iter(written), iter(integers)
+    _mend_overlaps()
     if not any(_base_of(tensor) is not tensor for tensor in written):
         return mode.__torch_dispatch__(operator, types, arguments, keywords)
     for word in plan.split(";"):
@@ -38,7 +40,21 @@ def _write_bases(mode: Any, operator: Any, types: Any, arguments: tuple[Any, ...
 
 def _base_of(tensor: Any) -> Any:
     base = _mutations.get_base(tensor)
-    return base if base is not None and base.dtype == tensor.dtype else tensor
+    if base is not None and base.dtype != tensor.dtype:
+        raise ValueError("culean cannot record a write to a real view of complex numbers, or the reverse: pass a copy")
+    return tensor if base is None else base
+
+
+@functools.cache
+def _mend_overlaps() -> None:
+    """Inductor compares offsets in elements. It would take a view as bytes for apart from the input that it is of."""
+    passes: Any = importlib.import_module("torch._inductor.fx_passes.reinplace")
+    if compute := getattr(passes, "compute_overlapping_tensors", None):
+        passes.compute_overlapping_tensors = lambda tensors, *others, **keywords: (
+            set(range(len(tensors)))
+            if len({tensor.element_size() for tensor in tensors}) > 1
+            else compute(tensors, *others, **keywords)
+        )
 
 
 def _copy(tensor: Any) -> Any:

@@ -14,6 +14,10 @@ extern "C" __global__ void axpy(float a, const float *x, float *y, size_t n) {
 SIGNATURE = "a: f32, x: const *f32[n], y: *f32[n], n: u64"
 
 
+def with_pointers(axpy, pointer):
+    return axpy.__reduce__()[1][0].kernel(axpy.name, SIGNATURE.replace("*f32[n]", pointer))
+
+
 def step_of(axpy):
     def step(x, a=2.0):
         n, y = x.numel(), x.sin()
@@ -56,14 +60,18 @@ def writes_to_inputs_and_views(axpy, device, backend="inductor"):
 
 def inputs_that_are_views(axpy, device, backend="inductor"):
     """Each step gets two matrices out of a larger tensor, at another place in each call."""
-    strided = axpy.__reduce__()[1][0].kernel(axpy.name, SIGNATURE.replace("*f32[n]", "strided *f32"))
+    strided, untyped = (with_pointers(axpy, pointer) for pointer in ("strided *f32", "*void"))
 
     def add(y, kernel=axpy):
         kernel(1, 32, 2.0, None, y, y.shape[-1])
         return y
 
     def copies(x, y):
-        return add(x.clone()), add(x * 1), add(y.clone()[1]), add((x + y)[1].clone()[2:])
+        return add(x.clone()), add(x * 1), add(y.clone()[1]), add((x + y)[1].clone()[2:]), add(x[2].clone()) + 1
+
+    def as_bytes(x, y):
+        untyped(1, 32, 2.0, None, (copy := x.clone())[1].view(torch.uint8), 4)
+        return copy
 
     def views(x, y):
         return add(x[1]).sum(), add(x[2:]).sum(), add(y[1, 3:5]).sum(), add(y[0, 1:2]).sum()
@@ -78,6 +86,7 @@ def inputs_that_are_views(axpy, device, backend="inductor"):
 
     for step, options, mode in [
         (copies, {}, torch.no_grad),
+        (as_bytes, {}, torch.no_grad),
         (views, {}, torch.no_grad),
         (views, {"dynamic": backend == "inductor"}, torch.inference_mode),
         (old_values, {}, torch.inference_mode),
@@ -123,7 +132,7 @@ def in_a_module_with_gradients(axpy, device, backend="inductor"):
 
 def a_strided_tensor_keeps_its_layout(axpy, device, backend="inductor"):
     """The kernel walks memory, so it reaches the first column of the transposed tensor."""
-    strided = axpy.__reduce__()[1][0].kernel(axpy.name, SIGNATURE.replace("*f32[n]", "strided *f32"))
+    strided = with_pointers(axpy, "strided *f32")
 
     def step(x):
         strided(1, 32, 1.0, None, y := (x + 1).T, 3)
@@ -142,6 +151,9 @@ def still_checked(axpy, device, backend="inductor"):
         step(x, x.clone(), 2**63)
     with pytest.raises(TypeError, match="array of f32"):
         step(x.half(), x, 8)
+    step = torch.compile(lambda z: axpy(1, 32, 1.0, None, torch.view_as_real(z), 8), fullgraph=True, backend=backend)
+    with pytest.raises(Exception, match="a real view of complex numbers"):
+        step(torch.complex(x, x))
 
 
 def what_cannot_be_recorded_breaks_the_graph(axpy, device, backend="inductor"):

@@ -118,7 +118,7 @@ def other_arrays(stream: int) -> dict[str, Any]:
         ),
         ("page-locked NumPy", "vwxy", "cupyx", lambda cupyx: cupyx.empty_pinned(1024, "f4")),
     ]
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for label, names, module, make in makers:
         try:
             arrays |= {name: make(importlib.import_module(module)) for name in names}

@@ -1,6 +1,7 @@
 """A Kernel in torch's graphs, as one operator for all. Nothing here imports torch: it is used once a tracer is."""
 
 import ast
+import importlib
 import itertools
 import re
 import sys
@@ -62,18 +63,20 @@ def _register() -> None:
 
     Exact strides would do for both, but with them Inductor 2.11 fails where it has to copy a tensor of dynamic size.
     """
-    from ._torch_compiler import adapt
+    from ._functional import write_bases
 
     global _library, _torch
     _torch = sys.modules["torch"]
+    functional = importlib.import_module("torch._subclasses.functional_tensor").FunctionalTensorMode
     library = _torch.library.Library("culean", "FRAGMENT")
     for name, layout in ("launch", "needs_contiguous_strides"), ("launch_strided", "needs_exact_strides"):
         library.define(name + _SCHEMA, tags=[getattr(_torch.Tag, layout, _torch.Tag.needs_fixed_stride_order)])
         library.impl(name, _run, "CompositeExplicitAutograd")
         library.impl(name, _torch.library.fallthrough_kernel, "Autograd")
         _torch.library.register_fake(f"culean::{name}", lambda *_: None, lib=library)
+        _torch.library.register_torch_dispatch(f"culean::{name}", functional, write_bases, lib=library)
         _operators[name] = getattr(_torch.ops.culean, name).default
-    adapt(library, list(_operators.values()), _run)
+    _torch.ops.culean.run = _run  # for Inductor's code, which may come from its cache
     _library = library
 
 

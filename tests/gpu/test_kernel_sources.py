@@ -158,6 +158,7 @@ def test_torchs_small_floats_and_cupys_lengths():
         "[scenario(axpy, 'cuda') for scenario in SCENARIOS[1:3]]",
         "[scenario(axpy, 'cuda') for scenario in SCENARIOS[3:] if scenario is not inputs_that_are_views]",
         "inputs_that_are_views(axpy, 'cuda')",
+        *(f"random_programs(axpy, 'cuda', range({first}, {first + 10}))" for first in range(0, 60, 10)),
     ],
 )
 def test_torchs_tracers_record_a_launch(call):
@@ -165,6 +166,7 @@ def test_torchs_tracers_record_a_launch(call):
     python(f"""
         import culean
         from torch_graphs import *
+        from torch_programs import random_programs
         axpy = culean.compile(SOURCE).kernel("axpy", SIGNATURE)
         {call}
         assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]

@@ -71,7 +71,9 @@ def inputs_that_are_views(axpy, device, backend="inductor"):
 
     def as_bytes(x, y):
         untyped(1, 32, 2.0, None, (copy := x.clone())[1].view(torch.uint8), 4)
-        return copy
+        before = y + 1
+        untyped(1, 32, 2.0, None, y.view(torch.uint8), 4)
+        return copy, before.sum()
 
     def views(x, y):
         return add(x[1]).sum(), add(x[2:]).sum(), add(y[1, 3:5]).sum(), add(y[0, 1:2]).sum()
@@ -79,6 +81,19 @@ def inputs_that_are_views(axpy, device, backend="inductor"):
     def old_values(x, y):
         before, other = x.clone(), y[1].clone()
         return add(x) - before, add(y[1]) - other
+
+    def pending_values(x, y):
+        later = x + 1
+        axpy(1, 64, 2.0, later, x, 48)
+        return later.sum(), add(add(y) + 0)
+
+    def copies_of_results(x, y):
+        return add(x).clone(), add(y) * 1
+
+    def after_torchs_writes(x, y):
+        row, x[0] = x[2], 7
+        add(y)[1:].mul_(3)
+        return add(x.mul_(3)[1]).sum(), add(row).sum(), y.clone()
 
     def gaps(x, y):
         before = x.clone()
@@ -88,14 +103,17 @@ def inputs_that_are_views(axpy, device, backend="inductor"):
         (copies, {}, torch.no_grad),
         (as_bytes, {}, torch.no_grad),
         (views, {}, torch.no_grad),
-        (views, {"dynamic": backend == "inductor"}, torch.inference_mode),
+        (views, {"dynamic": True}, torch.inference_mode),
         (old_values, {}, torch.inference_mode),
+        (pending_values, {}, torch.no_grad),
+        (copies_of_results, {}, torch.no_grad),
+        (after_torchs_writes, {"dynamic": True}, torch.no_grad),
         (gaps, {}, torch.no_grad),
     ]:
         compiled, results = torch.compile(step, fullgraph=True, backend=backend, **options), []
         for function in step, compiled:
             xs, ys = (torch.arange(1.0, 193, device=device).view(4, 3, 16) * scale for scale in (1, -3))
-            pairs = [(xs[at], ys[at]) for at in (2, 0, 3)]
+            pairs = [(xs[at], ys[at]) for at in (2, 0, 3, 3)]
             with mode():
                 found = [function(*(item[:, :8] if step is gaps else item for item in pair)) for pair in pairs]
             results.append((found, xs, ys))

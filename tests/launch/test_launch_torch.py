@@ -120,17 +120,27 @@ def test_a_torch_that_has_not_used_cuda_is_left_so():
     """)
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
-def test_torchs_tracers_record_a_launch(backend):
-    """The fake driver plays the kernel."""
-    run(f"""
-    import ctypes, struct, torch_graphs
+# The fake driver plays the kernel.
+AXPY = """
+    import ctypes, struct, torch_graphs, torch_programs
     def play(call, launch=model.cuLaunchKernelEx):
         launch(call)
         (a,), (_, x, y, n) = struct.unpack("f", model.launches[-1].arguments[0]), model.launches[-1].numbers
         xs, ys = ((ctypes.c_float * n).from_address(place) if place else [1] * n for place in (x, y))
         ys[:] = [a * u + v for u, v in zip(xs, ys)]
     model.cuLaunchKernelEx = play
-    axpy = model.program_kernel(torch_graphs.SIGNATURE, 4, 8, 8, 8)
+    axpy = model.program_kernel(torch_graphs.SIGNATURE, 4, 8, 8, 8)"""
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize("views", [False, True])
+def test_torchs_tracers_record_a_launch(backend, views):
+    run(f"""{AXPY}
     for scenario in torch_graphs.SCENARIOS:
-        scenario(axpy, "cpu", *[{backend!r}] * (scenario in torch_graphs.COMPILED))""")
+        if (scenario is torch_graphs.inputs_that_are_views) == {views}:
+            scenario(axpy, "cpu", *[{backend!r}] * (scenario in torch_graphs.COMPILED))""")
+
+
+def test_random_programs_compile_to_their_eager_results():
+    run(f"""{AXPY}
+    torch_programs.random_programs(axpy, "cpu", range(10))""")

@@ -134,7 +134,7 @@ class Collector:
         return list(map(os.fsdecode, _TESTED.findall(content))) if has_test else []
 
     def headers(
-        self, read: Iterable[str], tested: Iterable[str], own: Sequence[str], installed: Sequence[str], bundled: str
+        self, read: Sequence[str], tested: Iterable[str], own: Sequence[str], installed: Sequence[str], bundled: str
     ) -> None:
         """`own` and `installed` are the folders that were searched. Those under `bundled` are part of NVRTC."""
         names: set[str] = set()
@@ -147,9 +147,10 @@ class Collector:
                 tested.update(self.text(self._read(path, is_installed), is_installed))
             if not is_installed:
                 folders[os.path.dirname(path)] = None
-        for path in read:
-            prefixes = (_system.with_slashes(os.path.join(folder, "")) for folder in folders)
-            names.update(path.removeprefix(prefix) for prefix in prefixes if path.startswith(prefix))
+        for prefix in (_system.with_slashes(os.path.join(folder, "")) for folder in folders):
+            names.update(path.removeprefix(prefix) for path in read if path.startswith(prefix))
+        # An absolute name is looked for nowhere else, and its file has been noted.
+        names = {name for name in names if not os.path.isabs(name)}
         # An installed folder that comes after all that were used cannot hide any of them.
         used = [index for index, folder in enumerate(installed) if any(path.startswith(f"{folder}/") for path in read)]
         late = installed[max(used, default=0) :]

@@ -8,6 +8,13 @@ DRAIN = "ok(driver.cuStreamSynchronize(stream))"
 # More launches than this in a row would wait for room in the stream's queue.
 BURST = 400
 
+
+def operation(name: str, statement: str, c: str, drain: str = "") -> Operation:
+    """In `c`, `@name` is a handle. One that enqueues work needs `drain`, which waits for its stream."""
+    c = c.replace("@", "(void *)$")
+    return Operation(statement, name, c, after=drain, most_loops=BURST) if drain else Operation(statement, name, c)
+
+
 SETUP = """
 import ctypes
 from cuda.bindings import driver, nvrtc

@@ -6,6 +6,7 @@ import statistics
 from bench import Operation, Suite, turns
 
 from . import driver_gpu
+from .driver_gpu import DRAIN, operation
 
 # Where CUDA itself takes longer than this, no bindings can matter.
 SLOW_NS = 10_000
@@ -48,15 +49,7 @@ static union { long long number; char bytes[256]; } room[4];
 
 
 def call(name: str, arguments: str = "", c: str = "", enqueues: bool = False) -> Operation:
-    """In `c`, `@name` is a handle."""
-    statement, loop = f"driver.{name}({arguments})", f"{name}({c.replace('@', '(void *)$')})"
-    if enqueues:
-        return Operation(statement, name, loop, after=driver_gpu.DRAIN, most_loops=driver_gpu.BURST)
-    return Operation(statement, name, loop)
-
-
-def pair(name: str, statement: str, c: str) -> Operation:
-    return Operation(statement, name, c.replace("@", "(void *)$"), after=driver_gpu.DRAIN, most_loops=driver_gpu.BURST)
+    return operation(name, f"driver.{name}({arguments})", f"{name}({c})", DRAIN if enqueues else "")
 
 
 OPERATIONS = [
@@ -119,25 +112,28 @@ OPERATIONS = [
         "executable, node, params",
         "@executable, @node, &(CUDA_KERNEL_NODE_PARAMS){@take4, 1, 1, 1, 1, 1, 1, 0, FOUR}",
     ),
-    pair(
+    operation(
         "push and pop a context",
         "driver.cuCtxPushCurrent(context); driver.cuCtxPopCurrent()",
         "cuCtxPushCurrent(@context); cuCtxPopCurrent(OUT)",
+        DRAIN,
     ),
-    pair(
+    operation(
         "create and destroy an event",
         "driver.cuEventDestroy(driver.cuEventCreate(2)[1])",
         "CUevent made; cuEventCreate(&made, 2); cuEventDestroy(made)",
+        DRAIN,
     ),
-    pair(
+    operation(
         "allocate and free in a stream",
         "driver.cuMemFreeAsync(driver.cuMemAllocAsync(256, stream)[1], stream)",
         "CUdeviceptr made; cuMemAllocAsync(&made, 256, @stream); cuMemFreeAsync(made, @stream)",
+        DRAIN,
     ),
 ]
 # A call that fails would be timed on the driver's shortest path.
 CHECKS = "".join(f"ok({statement})\n" for item in OPERATIONS for statement in item.statement.split("; "))
-SUITE = Suite(driver_gpu.SETUP + SETUP + CHECKS + driver_gpu.DRAIN, OPERATIONS, c_prelude=PRELUDE)
+SUITE = Suite(driver_gpu.SETUP + SETUP + CHECKS + DRAIN, OPERATIONS, c_prelude=PRELUDE)
 
 
 def main(options: argparse.Namespace) -> dict[str, turns.Row]:

@@ -5,7 +5,7 @@ import statistics
 
 from bench import Operation, Suite, turns
 
-from .driver_gpu import BURST
+from .driver_gpu import BURST, operation
 
 DRAIN = "ok(runtime.cudaStreamSynchronize(stream))"
 
@@ -44,12 +44,7 @@ static union { long long number; char bytes[256]; } room;
 
 
 def call(name: str, arguments: str = "", c: str = "", enqueues: bool = False) -> Operation:
-    statement, loop = f"runtime.{name}({arguments})", f"CALL({name}, {c.replace('@', '(void *)$')})"
-    return (
-        Operation(statement, name, loop, after=DRAIN, most_loops=BURST)
-        if enqueues
-        else Operation(statement, name, loop)
-    )
+    return operation(name, f"runtime.{name}({arguments})", f"CALL({name}, {c})", DRAIN if enqueues else "")
 
 
 SUITE = Suite(

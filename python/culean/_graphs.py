@@ -31,18 +31,20 @@ def _launcher(plan: str) -> Any:
     launch, counters = _kernels[number]._launch, {letter: itertools.count() for letter in "rwif"}
     constants: list[object] = []
 
-    def take(letter: str, count: int = 1) -> str:
-        return "".join(f"{letter}[{next(counters[letter])}], " for _ in range(count))
+    def take(letter: str) -> str:
+        return f"{letter}[{next(counters[letter])}]"
 
     def place_of(word: str) -> str:
         if word in counters:
-            return take(word)[:-2]
+            return take(word)
         if not (found := re.fullmatch(r"w(\d+)(?:\.(\d+))?", word)):
             constants.append(ast.literal_eval(word))
             return f"c[{len(constants) - 1}]"
-        base, axes = f"w[{found[1]}]", int(found[2] or 0)
-        view = f"{base}.as_strided(({take('i', axes)}), ({take('i', axes)}), {base}.storage_offset() + "
-        return f"{view}{take('i')})" if found[2] else base
+        base = f"w[{found[1]}]"
+        if found[2] is None:
+            return base
+        sizes, strides = (", ".join(take("i") for _ in range(int(found[2]))) for _ in range(2))
+        return f"{base}.as_strided([{sizes}], [{strides}], {base}.storage_offset() + {take('i')})"
 
     places = list(map(place_of, words))
     grid, block, arguments = places[:3], places[3:6], places[6:-6]

@@ -91,13 +91,11 @@ def test_prebuilt_code_runs_with_the_types_of_its_symbols(files, kind, out):
 
 def test_code_that_only_the_driver_can_judge_is_an_exception(files):
     other = culean.compile(SOURCE, arch="sm_75").cubin
-    for code in (
-        other,
-        b".version 8.0\n.target sm_80\n.entry plain() { nonsense; }",
-        files["compressed"][:90].ljust(9000),
-    ):
-        with pytest.raises((culean.CudaError, ValueError, LookupError)):
+    for code in other, b".version 8.0\n.target sm_80\n.entry plain() { nonsense; }":
+        with pytest.raises((culean.CudaError, ValueError)):
             culean.load(code).kernel("plain", "*i32")
+    with pytest.raises(LookupError, match=r"no kernel 'plain'. It has \[\]"):  # the driver takes it for empty
+        culean.load(files["compressed"][:90].ljust(9000)).kernel("plain", "*i32")
 
 
 def test_variables_follow_a_tensors_stream_and_its_capture():

@@ -141,6 +141,19 @@ def test_torchs_tracers_record_a_launch(backend, views):
             scenario(axpy, "cpu", *[{backend!r}] * (scenario in torch_graphs.COMPILED))""")
 
 
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_a_compiled_launch_reads_the_memory_that_it_writes(backend):
+    """Also where torch has it write a copy, as for an input whose old values are needed later."""
+    run(f"""{AXPY}
+    def step(y):
+        before = y * 2
+        axpy(1, 32, 1.0, y, y, 8)
+        axpy(1, 32, 1.0, y[0], y[1], 8)
+        return before + y
+    torch.compile(step, fullgraph=True, backend={backend!r})(torch.ones(3, 2, 8)[1])
+    assert [launch.numbers[2] - launch.numbers[1] for launch in model.launches] == [0, 32]""")
+
+
 def test_random_programs_compile_to_their_eager_results():
     run(f"""{AXPY}
     torch_programs.random_programs(axpy, "cpu", range(10))""")
